@@ -1,0 +1,1 @@
+"""Semantic caching of model answers."""

@@ -1,0 +1,94 @@
+"""What the cache needs to know of one kind of query. The policy and the tiers know none."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+from multicache.encoding import CheckedEncoder
+from multicache.query import Case
+
+Judge = Callable[[Case], Any]
+"""`judge(case) -> bool`. It may also have `judge_many(cases) -> list[bool]`, and the attributes
+`waits = True` (ask it before the model) and `weak = True` (learn no serving rule from it)."""
+
+
+class Subject(Protocol):
+    """A query that has been validated."""
+
+    @property
+    def digest(self) -> bytes:
+        """16 bytes that only an identical query shares."""
+
+    @property
+    def content(self) -> Any:
+        """What encoders and judges see: a string or a BGR array."""
+
+
+@dataclass(frozen=True, slots=True)
+class Objection:
+    """Why the guard will not let a match be served on similarity alone."""
+
+    cause: str
+    reason: str
+    final: bool = False
+    """No judge is asked either."""
+
+
+S = TypeVar("S", bound=Subject)
+
+
+class Modality(ABC, Generic[S]):
+    """One instance per cache, called from many threads."""
+
+    name: ClassVar[str]
+    default_encoder: ClassVar[str]
+    threshold: ClassVar[float]
+    """This and `grey_floor` serve an encoder that names none of its own."""
+    grey_floor: ClassVar[float]
+    error_budget: ClassVar[float | None] = None
+    guards_against_answer: ClassVar[bool] = False
+    """Whether the guard compares with the answer's own query, rather than the matched key's."""
+
+    def __init__(self, encoder: CheckedEncoder) -> None:
+        self.encoder = encoder
+
+    def default_judge(self) -> Judge | None:
+        return None
+
+    @abstractmethod
+    def subject(self, query: Any) -> S:
+        """Validate a caller's query, or raise `InputError`. It runs on every request."""
+
+    @abstractmethod
+    def pack(self, subject: S) -> bytes:
+        """The form in which the store keeps a query."""
+
+    @abstractmethod
+    def unpack(self, digest: bytes, packed: bytes) -> S: ...
+
+    @abstractmethod
+    def objection(self, query: S, cached: S, partition: str) -> Objection | None:
+        """The guard."""
+
+    def veto(self, query: S, cached: S) -> Objection | None:
+        """A final objection that holds even with the guard off."""
+        return None
+
+    def keep(self, subject: S) -> S:
+        """The subject, safe from the caller's later changes to its buffer."""
+        return subject
+
+    def remember(self, key: S, partition: str) -> None:
+        """Note that `key` is a stored key: an answer's own query, or one the judge approved."""
+
+    def recall(self, query: S, partition: str) -> S | None:
+        """A remembered key from which `query` is unchanged, so that no encoder need run."""
+        return None
+
+    def shown(self, subject: S) -> Any:
+        """The subject as `Result.matched`."""
+        return subject.content
+
+    def case(self, query: S, cached: S, answer: Any, partition: str) -> Case:
+        return Case(query.content, cached.content, answer, partition=partition)

@@ -1,0 +1,53 @@
+"""Text as a kind of query."""
+
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+from multicache.encoding import CheckedEncoder
+from multicache.errors import InputError, TooLargeError
+from multicache.modality import Modality, Objection
+from multicache.text.guard import WordGuard
+
+MAX_PROMPT_CHARACTERS = 1_000_000
+
+
+class Prompt(NamedTuple):
+    digest: bytes
+    content: str
+
+
+class TextModality(Modality[Prompt]):
+    name = "text"
+    default_encoder = "minilm"
+    threshold = 0.9
+    grey_floor = 0.5
+    error_budget = 0.01
+
+    def __init__(self, encoder: CheckedEncoder) -> None:
+        super().__init__(encoder)
+        self._guard = WordGuard(encoder)
+
+    def subject(self, query: Any) -> Prompt:
+        if not isinstance(query, str):
+            raise InputError(f"The text of a query must be a str, not {type(query).__name__}.")
+        if len(query) > MAX_PROMPT_CHARACTERS:
+            raise TooLargeError(
+                f"The prompt has {len(query):,} characters; the limit is {MAX_PROMPT_CHARACTERS:,}."
+            )
+        if not query or query.isspace():
+            raise InputError("The prompt is empty.")
+        try:
+            return Prompt(blake2b(query.encode(), digest_size=16).digest(), query)
+        except UnicodeEncodeError as error:
+            raise InputError(
+                f"The prompt is not valid Unicode: a lone surrogate at position {error.start}."
+            ) from None
+
+    def pack(self, subject: Prompt) -> bytes:
+        return subject.content.encode()
+
+    def unpack(self, digest: bytes, packed: bytes) -> Prompt:
+        return Prompt(digest, packed.decode())
+
+    def objection(self, query: Prompt, cached: Prompt, partition: str) -> Objection | None:
+        return self._guard.objection(query.content, cached.content)
