@@ -33,6 +33,8 @@ class Objection:
     reason: str
     final: bool = False
     """No judge is asked either."""
+    doubt: bool = False
+    """Nothing conflicts, but too little agrees: a learned rule may overrule it."""
 
 
 S = TypeVar("S", bound=Subject)
@@ -68,7 +70,7 @@ class Modality(ABC, Generic[S]):
     def unpack(self, digest: bytes, packed: bytes) -> S: ...
 
     @abstractmethod
-    def objection(self, query: S, cached: S, partition: str) -> Objection | None:
+    def objection(self, query: S, cached: S, partition: str, similarity: float) -> Objection | None:
         """The guard."""
 
     def veto(self, query: S, cached: S) -> Objection | None:

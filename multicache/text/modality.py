@@ -49,5 +49,7 @@ class TextModality(Modality[Prompt]):
     def unpack(self, digest: bytes, packed: bytes) -> Prompt:
         return Prompt(digest, packed.decode())
 
-    def objection(self, query: Prompt, cached: Prompt, partition: str) -> Objection | None:
+    def objection(
+        self, query: Prompt, cached: Prompt, partition: str, similarity: float
+    ) -> Objection | None:
         return self._guard.objection(query.content, cached.content)
