@@ -52,4 +52,4 @@ class TextModality(Modality[Prompt]):
     def objection(
         self, query: Prompt, cached: Prompt, partition: str, similarity: float
     ) -> Objection | None:
-        return self._guard.objection(query.content, cached.content)
+        return self._guard.objection(query.content, cached.content, similarity)

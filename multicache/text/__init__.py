@@ -1,0 +1,1 @@
+"""Text: the word guard, the judges and FAQ files."""
