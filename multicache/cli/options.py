@@ -1,0 +1,109 @@
+"""The options that several commands share."""
+
+import functools
+import json
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from multicache.modality import Judge
+from multicache.query import Scope
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+JUDGE_KEY = "MULTICACHE_JUDGE_API_KEY"
+
+
+def store_option(*, required: bool = False) -> Callable[[Command], Command]:
+    """`--store`, passed as `store`: a string, or None for a cache in memory."""
+    return click.option(
+        "--store",
+        metavar="PATH|URL",
+        required=required,
+        envvar="MULTICACHE_STORE",
+        show_envvar=True,
+        help="A SQLite file or a redis:// URL." + ("" if required else " Default: in memory."),
+    )
+
+
+def _scope(ctx: click.Context, param: click.Parameter, parts: tuple[str, ...]) -> Scope:
+    if not parts:
+        return None
+    if "" in parts:
+        raise click.BadParameter("it is empty.")
+    if len(parts) == 1 and parts[0].startswith("{"):
+        try:
+            return dict(json.loads(parts[0]))
+        except ValueError as error:
+            raise click.BadParameter(f"it is not a JSON object: {error}.") from error
+    if len(parts) == 1 and "=" not in parts[0]:
+        return parts[0]
+    scope: dict[str, str] = {}
+    for part in parts:
+        key, _, value = part.partition("=")
+        if not key or not value:
+            raise click.BadParameter(f"{part!r} is not KEY=VALUE.")
+        if scope.setdefault(key, value) != value:
+            raise click.BadParameter(f"{key!r} has two values.")
+    return scope
+
+
+scope_option = click.option(
+    "--scope",
+    metavar="NAME|KEY=VALUE",
+    multiple=True,
+    callback=_scope,
+    help="The scope: a name, KEY=VALUE (repeat it for each key), or a JSON object.",
+)
+
+encoder_option = click.option(
+    "--encoder", metavar="NAME[:MODEL]", help="The encoder. Default: the store's, or the usual one."
+)
+
+threshold_option = click.option(
+    "--threshold",
+    type=click.FloatRange(0, 1),
+    help="The cosine similarity from which a match is served. Default: the encoder's.",
+)
+
+
+def judge_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The options that name a text judge, passed as `judge`: the judge, or None."""
+
+    @click.option(
+        "--judge-model",
+        metavar="MODEL",
+        help=f"Judge with this model at an OpenAI-compatible endpoint. Its key is in ${JUDGE_KEY}.",
+    )
+    @click.option("--judge-url", metavar="URL", help="The judge's endpoint. Default: OpenAI's.")
+    @click.option("--local-judge", is_flag=True, help="Judge with a small, weak, offline model.")
+    @functools.wraps(command)
+    def with_judge(
+        *args: Any, judge_model: str | None, judge_url: str | None, local_judge: bool, **rest: Any
+    ) -> Any:
+        return command(*args, judge=_judge(judge_model, judge_url, local_judge), **rest)
+
+    return with_judge
+
+
+def _judge(model: str | None, url: str | None, local: bool) -> Judge | None:
+    if local and model:
+        raise click.UsageError("Give --judge-model or --local-judge, not both.")
+    if url and not model:
+        raise click.UsageError("--judge-url needs --judge-model.")
+    if local:
+        from multicache.text import LocalJudge
+
+        return LocalJudge()
+    if model:
+        from multicache.text import LLMJudge
+
+        return LLMJudge(model, base_url=url, api_key=os.environ.get(JUDGE_KEY) or None)
+    return None
+
+
+def given(**settings: Any) -> dict[str, Any]:
+    """The settings that the user gave, for `Matching`, where None would turn one off."""
+    return {name: value for name, value in settings.items() if value is not None}
