@@ -1,0 +1,1 @@
+"""The cache behind an OpenAI client, a proxy server or LangChain."""
