@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
-_WEIGHTS = "onnx/model_quantized.onnx"
+_WEIGHTS = "onnx/model.onnx"
 
 
 class MiniLM:
