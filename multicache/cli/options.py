@@ -1,15 +1,16 @@
 """The options that several commands share."""
 
 import functools
-import json
 import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
 
+from multicache.errors import InputError
 from multicache.modality import Judge
 from multicache.query import Scope
+from multicache.tables.scopes import parse_scope
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -29,24 +30,12 @@ def store_option(*, required: bool = False) -> Callable[[Command], Command]:
 
 
 def _scope(ctx: click.Context, param: click.Parameter, parts: tuple[str, ...]) -> Scope:
-    if not parts:
-        return None
-    if "" in parts:
-        raise click.BadParameter("it is empty.")
-    if len(parts) == 1 and parts[0].startswith("{"):
-        try:
-            return dict(json.loads(parts[0]))
-        except ValueError as error:
-            raise click.BadParameter(f"it is not a JSON object: {error}.") from error
-    if len(parts) == 1 and "=" not in parts[0]:
-        return parts[0]
-    scope: dict[str, str] = {}
-    for part in parts:
-        key, _, value = part.partition("=")
-        if not key or not value:
-            raise click.BadParameter(f"{part!r} is not KEY=VALUE.")
-        if scope.setdefault(key, value) != value:
-            raise click.BadParameter(f"{key!r} has two values.")
+    try:
+        scope = parse_scope(*parts) if parts else None
+    except InputError as error:
+        raise click.BadParameter(str(error)) from error
+    if parts and scope is None:
+        raise click.BadParameter("for no scope, leave the option out.")
     return scope
 
 

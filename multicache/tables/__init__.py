@@ -1,0 +1,8 @@
+"""Tables as people save them: the files behind FAQs, traces and exports."""
+
+from multicache.tables.columns import Column
+from multicache.tables.reading import read_table
+from multicache.tables.rows import Row
+from multicache.tables.writing import write_table
+
+__all__ = ["Column", "Row", "read_table", "write_table"]

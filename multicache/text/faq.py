@@ -1,0 +1,125 @@
+"""FAQ files: questions with the answers that a person approved."""
+
+import json
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any, NamedTuple
+
+from multicache.query import Scope
+from multicache.tables import Column, Row, read_table
+from multicache.tables.scopes import row_scope, scope_text
+from multicache.text.modality import MAX_PROMPT_CHARACTERS
+
+_QUESTION = ("q", "prompt", "query", "faq", "input", "question text", "user question", "request")
+_ANSWER = ("a", "response", "reply", "output", "answer text", "completion", "solution")
+_CURATED = {"": True, "yes": True, "true": True, "no": False, "false": False}
+
+
+class FaqEntry(NamedTuple):
+    row: Row
+    question: str
+    answer: Any
+    scope: Scope
+    tags: Sequence[str]
+
+
+class Faq(NamedTuple):
+    entries: list[FaqEntry]
+    names_scopes: bool
+    """Whether the rows name their own scopes."""
+    unvetted: int
+    """How many rows were left out because their `curated` column says no."""
+
+
+def read_faq(path: str | PathLike[str], *, scope: Scope = None) -> list[tuple[str, str]]:
+    """The pairs of a file, for `Cache.curate` in `scope`. A row for another scope is an error."""
+    entries = parse_faq(path, scope=scope).entries
+    _confine(entries, scope)
+    return [(entry.question, entry.answer) for entry in entries]
+
+
+def parse_faq(
+    path: str | PathLike[str],
+    *,
+    scope: Scope = None,
+    question_column: str | None = None,
+    answer_column: str | None = None,
+    sheet: str | None = None,
+) -> Faq:
+    """The entries of a file, with their scopes and tags. With `scope`, all must belong to it."""
+    columns = [
+        Column("question", _QUESTION, required=True, chosen=question_column),
+        Column("answer", _ANSWER, required=True, chosen=answer_column),
+        Column("scope"),
+        Column("tag"),
+        Column("curated"),
+    ]
+    rows = read_table(path, columns, sheet=sheet)
+    vetted = [row for row in rows if _is_curated(row)]
+    if not vetted:
+        raise rows[0].error("every row says 'no' under 'curated'. Write 'yes' where you approve.")
+    names_scopes = any(row.data("scope") for row in rows)
+    entries: dict[tuple[str, str], FaqEntry] = {}
+    for row in vetted:
+        own = row.data("scope") or (names_scopes and scope is None)
+        entry = _entry(row, row_scope(row) if own else scope)
+        first = entries.setdefault(key := (scope_text(entry.scope), entry.question), entry)
+        if first.answer != entry.answer:
+            raise row.error(
+                f"the question {entry.question[:80]!r} has another answer in {first.row.place}."
+            )
+        entries[key] = first._replace(tags=sorted({*first.tags, *entry.tags}))
+    faq = Faq(list(entries.values()), names_scopes, len(rows) - len(vetted))
+    if scope is not None:
+        _confine(faq.entries, scope)
+    return faq
+
+
+def tags_text(tags: Sequence[str]) -> str:
+    """Tags as a cell holds them: between commas, or as a JSON list where that would alter one."""
+    text = ", ".join(tags)
+    if _split(text) == list(tags) and not text.startswith("["):
+        return text
+    return json.dumps(list(tags), ensure_ascii=False)
+
+
+def _is_curated(row: Row) -> bool:
+    mark = row.text("curated")
+    if mark.lower() not in _CURATED:
+        raise row.error(f"'curated' must be yes or no, not {mark[:40]!r}.")
+    return _CURATED[mark.lower()]
+
+
+def _entry(row: Row, scope: Scope) -> FaqEntry:
+    question = row.text("question", required=True)
+    if len(question) > MAX_PROMPT_CHARACTERS:
+        raise row.error(f"the question is longer than {MAX_PROMPT_CHARACTERS:,} characters.")
+    if row.data("answer") == "":
+        raise row.error("the answer is empty.")
+    return FaqEntry(row, question, row.value("answer"), scope, _tags(row))
+
+
+def _tags(row: Row) -> list[str]:
+    tags = row.data("tag")
+    if not isinstance(tags, list):
+        text = row.text("tag")
+        try:
+            tags = json.loads(text) if text.startswith("[") else _split(text)
+        except (ValueError, RecursionError) as error:
+            raise row.error(f"the tags start with '[' but are not a JSON list: {error}.") from error
+    if not all(isinstance(tag, str) and tag for tag in tags):
+        raise row.error("each tag must be text.")
+    return list(tags)
+
+
+def _split(text: str) -> list[str]:
+    return [tag.strip() for tag in text.split(",") if tag.strip()]
+
+
+def _confine(entries: Sequence[FaqEntry], scope: Scope) -> None:
+    for entry in entries:
+        if scope_text(entry.scope) != scope_text(scope):
+            raise entry.row.error(
+                f"this answer is for the scope {scope_text(entry.scope)}, not {scope_text(scope)}. "
+                "To move it, change its scope cell."
+            )
