@@ -1,10 +1,13 @@
 """The `multicache` command."""
 
 import importlib
+import io
+import sys
 from typing import Any
 
 import click
 
+from multicache.cli.terminal import printable
 from multicache.errors import MulticacheError
 
 # Each command is imported only when it is used, so that one needs no other's extra.
@@ -28,10 +31,13 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise
         except (MulticacheError, OSError) as error:
-            raise click.ClickException(str(error)) from error
+            message = "\n".join(map(printable, str(error).split("\n")))
+            raise click.ClickException(message) from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="multicache-sdk")
 def main() -> None:
     """Cache model answers by meaning, for text and images."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")

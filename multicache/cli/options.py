@@ -3,6 +3,7 @@
 import functools
 import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -10,11 +11,13 @@ import click
 from multicache.errors import InputError
 from multicache.modality import Judge
 from multicache.query import Scope
+from multicache.tables.files import read_text
 from multicache.tables.scopes import parse_scope
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 JUDGE_KEY = "MULTICACHE_JUDGE_API_KEY"
+FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 def store_option(*, required: bool = False) -> Callable[[Command], Command]:
@@ -91,6 +94,45 @@ def _judge(model: str | None, url: str | None, local: bool) -> Judge | None:
 
         return LLMJudge(model, base_url=url, api_key=os.environ.get(JUDGE_KEY) or None)
     return None
+
+
+def system_prompt_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The options that name a FAQ's system prompts, passed as `system_prompts`: a list, or "any"."""
+
+    @click.option(
+        "--system-prompt",
+        "texts",
+        metavar="TEXT",
+        multiple=True,
+        help="Also serve the FAQ in chats under this system prompt. Repeat it for each.",
+    )
+    @click.option(
+        "--system-prompt-file",
+        "files",
+        type=FILE,
+        multiple=True,
+        help="The same, from a file.",
+    )
+    @click.option("--any-system-prompt", is_flag=True, help="Serve it under every system prompt.")
+    @functools.wraps(command)
+    def with_prompts(
+        *args: Any, texts: list[str], files: list[Path], any_system_prompt: bool, **rest: Any
+    ) -> Any:
+        if any_system_prompt and (texts or files):
+            raise click.UsageError("Name system prompts or give --any-system-prompt, not both.")
+        prompts = "any" if any_system_prompt else [*texts, *map(read_text, files)]
+        return command(*args, system_prompts=prompts, **rest)
+
+    return with_prompts
+
+
+def column_option(name: str, holds: str) -> Callable[[Command], Command]:
+    return click.option(f"--{name}-column", metavar="HEADING", help=f"The column of {holds}.")
+
+
+sheet_option = click.option("--sheet", metavar="NAME", help="The sheet of an xlsx workbook.")
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def given(**settings: Any) -> dict[str, Any]:

@@ -36,6 +36,8 @@ def _json_values(path: Path) -> Iterator[Record]:
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
+            # In JSON Lines, a record that is left open is noticed only on the next line.
+            line = error.lineno if path.suffix.lower() == ".json" else line
             raise InputError(f"{path}, line {line}: not valid JSON: {error}.") from error
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path}, line {line}: {error}.") from error

@@ -39,7 +39,7 @@ class Row:
             return cell
         if isinstance(cell, bool):
             return str(cell).lower()
-        return "" if cell is None or cell != cell else str(cell).strip()
+        return "" if cell is None or cell != cell else str(cell).rstrip("\0").strip()
 
     def value(self, name: str) -> Any:
         """The cell's text, or whatever an export encoded in it."""
@@ -58,9 +58,12 @@ class Row:
         return text
 
     def text(self, name: str, *, required: bool = False) -> str:
+        """The cell as words to match: the no-break spaces of pasted text become plain ones."""
         text = self.value(name)
         if not isinstance(text, str):
             raise self.error(f"the {name} is not text.")
+        if text == self.data(name):
+            text = text.replace("\xa0", " ")
         if required and not text.strip():
             raise self.error(f"the {name} is empty.")
         return text

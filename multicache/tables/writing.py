@@ -19,8 +19,11 @@ Records = Sequence[dict[str, str]]
 _XLSX_CELL = 32_767
 _XLSX_ROWS = 1_048_575
 # What XML cannot hold, what a terminal acts on, and what xlsx takes for an escape.
-_UNSAFE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)"
-_ALTERED = re.compile(rf"\A\s|\s\Z|{_UNSAFE}")
+_UNSAFE = (
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+    "|_(?=x[0-9A-Fa-f]{4}_)"
+)
+_ALTERED = re.compile(rf"\A\s|\s\Z|\xa0|{_UNSAFE}")
 # A spreadsheet runs a CSV cell that starts as a formula does, and rewrites one such as 007 or
 # 1/2. Set to another separator, it also starts a cell after a semicolon, tab or line end.
 _ALTERED_IN_CSV = re.compile(
@@ -30,16 +33,20 @@ _ALTERED_IN_CSV = re.compile(
 _ESCAPED = re.compile(rf"{_UNSAFE}|(?<=[;,])[=@]|(?<=;)[+\-]|(?<=[;,]\\\")[=@+\-]")
 
 
-def write_table(path: Path, headings: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
-    """Replace `path`, whole or not at all, with a file that only its owner can read."""
-    suffix = path.suffix.lower()
-    if suffix not in _WRITERS:
-        raise InputError(f"{path}: the name must end in one of {', '.join(_WRITERS)}.")
+def table_bytes(suffix: str, headings: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> bytes:
+    """The content of a file whose name ends in `suffix`."""
     altered = _ALTERED_IN_CSV if suffix in (".csv", ".tsv") else _ALTERED
     records = [_encoded(row, altered) for row in rows]
     if any(ENCODED in record for record in records):
         headings = [*headings, ENCODED]
-    content = _WRITERS[suffix](headings, records)
+    return _WRITERS[suffix](headings, records)
+
+
+def write_table(path: Path, headings: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    """Replace `path`, whole or not at all, with a file that only its owner can read."""
+    if path.suffix.lower() not in _WRITERS:
+        raise InputError(f"{path}: the name must end in one of {', '.join(_WRITERS)}.")
+    content = table_bytes(path.suffix.lower(), headings, rows)
     try:
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             draft = Path(folder, path.name)

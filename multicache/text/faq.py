@@ -10,8 +10,31 @@ from multicache.tables import Column, Row, read_table
 from multicache.tables.scopes import row_scope, scope_text
 from multicache.text.modality import MAX_PROMPT_CHARACTERS
 
-_QUESTION = ("q", "prompt", "query", "faq", "input", "question text", "user question", "request")
-_ANSWER = ("a", "response", "reply", "output", "answer text", "completion", "solution")
+QUESTION_HEADINGS = (
+    "question",
+    "q",
+    "prompt",
+    "query",
+    "queries",
+    "faq",
+    "input",
+    "request",
+    "question text",
+    "user question",
+    "user query",
+    "customer question",
+)
+ANSWER_HEADINGS = (
+    "a",
+    "response",
+    "reply",
+    "replies",
+    "output",
+    "completion",
+    "solution",
+    "answer text",
+    "approved answer",
+)
 _CURATED = {"": True, "yes": True, "true": True, "no": False, "false": False}
 
 
@@ -45,14 +68,19 @@ def parse_faq(
     question_column: str | None = None,
     answer_column: str | None = None,
     sheet: str | None = None,
+    more: Sequence[Column] = (),
 ) -> Faq:
-    """The entries of a file, with their scopes and tags. With `scope`, all must belong to it."""
+    """The entries of a file, with their scopes and tags. With `scope`, all must belong to it.
+
+    The cells of the columns in `more` are left in each entry's row.
+    """
     columns = [
-        Column("question", _QUESTION, required=True, chosen=question_column),
-        Column("answer", _ANSWER, required=True, chosen=answer_column),
-        Column("scope"),
+        Column("question", QUESTION_HEADINGS, required=True, chosen=question_column),
+        Column("answer", ANSWER_HEADINGS, required=True, chosen=answer_column),
+        Column("scope", ["tenant"]),
         Column("tag"),
         Column("curated"),
+        *more,
     ]
     rows = read_table(path, columns, sheet=sheet)
     vetted = [row for row in rows if _is_curated(row)]
@@ -60,19 +88,30 @@ def parse_faq(
         raise rows[0].error("every row says 'no' under 'curated'. Write 'yes' where you approve.")
     names_scopes = any(row.data("scope") for row in rows)
     entries: dict[tuple[str, str], FaqEntry] = {}
+    alike: dict[tuple[str, str], FaqEntry] = {}
     for row in vetted:
         own = row.data("scope") or (names_scopes and scope is None)
         entry = _entry(row, row_scope(row) if own else scope)
         first = entries.setdefault(key := (scope_text(entry.scope), entry.question), entry)
-        if first.answer != entry.answer:
-            raise row.error(
-                f"the question {entry.question[:80]!r} has another answer in {first.row.place}."
-            )
+        # An export marks its rows as curated, and may hold questions that differ only in case.
+        rival = first if row.data("curated") else alike.setdefault(_gist(*key), entry)
+        for other in (first, rival):
+            if other.answer != entry.answer:
+                raise row.error(
+                    f"the question {entry.question[:80]!r} has another answer in {other.row.place}."
+                )
         entries[key] = first._replace(tags=sorted({*first.tags, *entry.tags}))
     faq = Faq(list(entries.values()), names_scopes, len(rows) - len(vetted))
     if scope is not None:
         _confine(faq.entries, scope)
     return faq
+
+
+def row_prompt(row: Row, column: str) -> str:
+    prompt = row.text(column, required=True)
+    if len(prompt) > MAX_PROMPT_CHARACTERS:
+        raise row.error(f"the {column} is longer than {MAX_PROMPT_CHARACTERS:,} characters.")
+    return prompt
 
 
 def tags_text(tags: Sequence[str]) -> str:
@@ -90,10 +129,12 @@ def _is_curated(row: Row) -> bool:
     return _CURATED[mark.lower()]
 
 
+def _gist(scope: str, question: str) -> tuple[str, str]:
+    return scope, " ".join(question.casefold().rstrip("?. ").split())
+
+
 def _entry(row: Row, scope: Scope) -> FaqEntry:
-    question = row.text("question", required=True)
-    if len(question) > MAX_PROMPT_CHARACTERS:
-        raise row.error(f"the question is longer than {MAX_PROMPT_CHARACTERS:,} characters.")
+    question = row_prompt(row, "question")
     if row.data("answer") == "":
         raise row.error("the answer is empty.")
     return FaqEntry(row, question, row.value("answer"), scope, _tags(row))
