@@ -1,23 +1,38 @@
-"""all-MiniLM-L6-v2 on ONNX Runtime, without torch."""
+"""all-MiniLM-L6-v2 on ONNX Runtime, in 8 bits and without torch."""
 
 import hashlib
+import mmap
 import os
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Lock
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+RECIPE = "int8.1"
+"""Names the way in which minilm_graph.py derives the model."""
+
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+_REVISION_DIGEST = "b50d52d62ab886a1"
 _WEIGHTS = "onnx/model.onnx"
+_TOKENIZER = "tokenizer.json"
+_WIDTH = 384
+_BATCH_TOKENS = 96
+"""Larger batches fall out of the processor's cache, and are slower."""
+_LONGEST_WORD = 100
+"""In tokens: the tokenizer reads any longer word as one unknown token."""
 
 
 class MiniLM:
-    """The default text encoder. `folder` holds a copy of the model's repository."""
+    """The default text encoder. `folder` holds `tokenizer.json` and `onnx/model.onnx`."""
 
     modality = "text"
     window = 256
@@ -27,47 +42,142 @@ class MiniLM:
 
     @cached_property
     def fingerprint(self) -> str:
-        with self._file(_WEIGHTS).open("rb") as weights:
-            return f"minilm:{hashlib.file_digest(weights, 'sha256').hexdigest()[:16]}"
+        if not self._folder:
+            return f"minilm:{_REVISION_DIGEST}:{RECIPE}"
+        digest = hashlib.sha256()
+        for name in (_WEIGHTS, _TOKENIZER):
+            with self._file(name).open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        return f"minilm:{digest.hexdigest()[:16]}:{RECIPE}"
 
     @cached_property
     def tokenizer(self) -> Any:
         """A `tokenizers.Tokenizer` that neither cuts nor pads."""
         from tokenizers import Tokenizer
 
-        tokenizer = Tokenizer.from_file(str(self._file("tokenizer.json")))
+        tokenizer = Tokenizer.from_file(str(self._file(_TOKENIZER)))
         tokenizer.no_truncation()
         tokenizer.no_padding()
         return tokenizer
 
     def encode(self, queries: Sequence[str]) -> NDArray[np.float32]:
+        model = self._model()
         if len(queries) == 1:
-            return self._vector(queries[0])[None]
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return np.stack(list(pool.map(self._vector, queries)))
+            return model.vectors([self._tokens(queries[0])])
+        vectors = np.empty((len(queries), _WIDTH), np.float32)
 
-    def _vector(self, text: str) -> NDArray[np.float32]:
-        ids = self.tokenizer.encode(text).ids
-        tokens = np.array([[*ids[:-1][: self.window - 1], ids[-1]]])
-        feed = {
-            "input_ids": tokens,
-            "attention_mask": np.ones_like(tokens),
-            "token_type_ids": np.zeros_like(tokens),
-        }
-        vector: NDArray[np.float32] = self._session.run(None, feed)[0][0].mean(axis=0)
-        return vector
+        def fill(batch: dict[int, list[int]]) -> None:
+            vectors[list(batch)] = model.vectors(list(batch.values()))
 
-    @cached_property
-    def _session(self) -> Any:
-        import onnxruntime
+        with ThreadPoolExecutor(_cores(), "minilm") as pool:
+            list(pool.map(fill, self._batches(queries)))
+        return vectors
 
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        return onnxruntime.InferenceSession(self._file(_WEIGHTS), options)
+    def _batches(self, queries: Sequence[str]) -> Iterator[dict[int, list[int]]]:
+        """Tokens by position in `queries`. A batch has one length, so it needs no padding."""
+        by_length: defaultdict[int, dict[int, list[int]]] = defaultdict(dict)
+        for position, query in enumerate(queries):
+            tokens = self._tokens(query)
+            by_length[len(tokens)][position] = tokens
+            if len(by_length[len(tokens)]) * len(tokens) >= _BATCH_TOKENS:
+                yield by_length.pop(len(tokens))
+        yield from by_length.values()
+
+    def _tokens(self, text: str) -> list[int]:
+        """The tokens in the window, for which only the start of a long text is read."""
+        end = 8 * self.window
+        while True:
+            *tokens, separator = self.tokenizer.encode(text[:end]).ids
+            if end >= len(text) or len(tokens) > self.window + _LONGEST_WORD:
+                return [*tokens[: self.window - 1], separator]
+            end *= 8
+
+    def _model(self) -> "_Model":
+        with _loading:
+            if self.fingerprint not in _models:
+                _models[self.fingerprint] = self._load()
+            return _models[self.fingerprint]
+
+    def _load(self) -> "_Model":
+        """The 8-bit model, which is derived on first use and then kept beside the hub's cache."""
+        from huggingface_hub.constants import HF_ASSETS_CACHE
+
+        path = Path(HF_ASSETS_CACHE, "multicache", self.fingerprint.replace(":", "-"))
+        with suppress(Exception), path.open("rb") as file:  # Missing or damaged: derive it again.
+            return _Model(memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)))
+        from multicache_encoders.minilm_graph import CALIBRATION, prepare
+
+        calibration = [self._tokens(text) for text in CALIBRATION]
+        prepared = _Model.pack(*prepare(self._file(_WEIGHTS), calibration, _session))
+        with suppress(OSError):  # On a read-only or full disk, each process derives its own.
+            _write_whole(path, prepared)
+        return _Model(memoryview(prepared))
 
     def _file(self, name: str) -> Path:
         if self._folder:
-            return Path(self._folder, name)
+            return Path(self._folder, name).expanduser()
+        from huggingface_hub.constants import HF_HUB_CACHE
+
+        # Looking in the hub's cache directly saves importing its client, a third of a second.
+        folder = f"models--{_REPOSITORY.replace('/', '--')}"
+        downloaded = Path(HF_HUB_CACHE, folder, "snapshots", _REVISION, name)
+        if downloaded.exists():
+            return downloaded
         from huggingface_hub import hf_hub_download
 
         return Path(hf_hub_download(_REPOSITORY, name, revision=_REVISION))
+
+
+class _Model:
+    """The table of word vectors stays in its file, so only the rows in use take memory."""
+
+    def __init__(self, prepared: memoryview) -> None:
+        graph_start = 8 + int.from_bytes(prepared[:8])
+        self._words = np.frombuffer(prepared[8:graph_start], np.float16).reshape(-1, _WIDTH)
+        self._session = _session(bytes(prepared[graph_start:]))
+
+    @staticmethod
+    def pack(words: NDArray[np.float16], graph: bytes) -> bytes:
+        return words.nbytes.to_bytes(8) + words.tobytes() + graph
+
+    def vectors(self, prompts: list[list[int]]) -> NDArray[np.float32]:
+        vectors: NDArray[np.float32]
+        (vectors,) = self._session.run(None, {"words": self._words[np.array(prompts)]})
+        return vectors
+
+
+def _session(graph: bytes) -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is on by default, and read at import.
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    # The caller's own thread does the work: a pool would fight other callers and die in a fork.
+    options.intra_op_num_threads = 1
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+
+def _cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _write_whole(path: Path, content: bytes) -> None:
+    """Other processes, and this one after a crash, see the whole file or none."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+
+
+_models: dict[str, _Model] = {}
+_loading = Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release
+    )
