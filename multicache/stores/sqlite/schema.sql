@@ -42,6 +42,7 @@ CREATE TABLE keys (
 );
 CREATE UNIQUE INDEX keys_by_query ON keys (partition, digest);
 CREATE INDEX keys_by_answer ON keys (answer_id);
+CREATE INDEX keys_by_kin ON keys (kin);
 CREATE INDEX keys_by_use ON keys (used) WHERE used IS NOT NULL;
 CREATE INDEX keys_by_expiry ON keys (expires) WHERE expires < 1e308;
 

@@ -179,7 +179,8 @@ class SqliteStore:
     def merge(self, partition: str, kin: int, into: int) -> None:
         with self._db.write() as db:
             db.execute(
-                "UPDATE keys SET kin = ? WHERE partition = ? AND kin = ?", (into, partition, kin)
+                "UPDATE keys INDEXED BY keys_by_kin SET kin = ? WHERE partition = ? AND kin = ?",
+                (into, partition, kin),
             )
 
     def remove_key(self, key_id: int) -> None:
