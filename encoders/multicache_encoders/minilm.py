@@ -141,8 +141,8 @@ class _Model:
         return words.nbytes.to_bytes(8) + words.tobytes() + graph
 
     def vectors(self, prompts: list[list[int]]) -> NDArray[np.float32]:
-        vectors: NDArray[np.float32]
-        (vectors,) = self._session.run(None, {"words": self._words[np.array(prompts)]})
+        feed = {"words": self._words[np.array(prompts)]}
+        vectors: NDArray[np.float32] = self._session.run(None, feed)[0]
         return vectors
 
 

@@ -94,13 +94,13 @@ class _Graph:
         positions = positions + weights["embeddings.token_type_embeddings.weight"][0]
         length = self._op("Shape", "words", start=1, end=2)
         words = self._op("Cast", "words", to=onnx.TensorProto.FLOAT)
-        x = self._norm("embeddings", words, self._op("Slice", positions, np.int64([0]), length))
+        x = self._norm("embeddings", words, self._op("Slice", positions, np.zeros(1, np.int64), length))
         for layer in range(sum(name.endswith("query.bias") for name in weights)):
             x = self._layer(f"encoder.layer.{layer}", x)
         self.output = self._op("ReduceMean", x, axes=[1], keepdims=0)
 
     def serialise(self, outputs: list[str]) -> bytes:
-        shape = ["prompts", "tokens", WIDTH]
+        shape: list[str | int] = ["prompts", "tokens", WIDTH]
         graph = helper.make_graph(
             self._nodes,
             "minilm",
