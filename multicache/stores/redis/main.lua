@@ -18,8 +18,7 @@ end
 
 -- Dynamic answers from before an epoch are dead, no earlier fence is current, and every reader of
 -- the change log starts again.
-local function begin_epoch(cause)
-  local kept = state.fence
+local function begin_epoch(cause, kept)
   catch_up_with_time()
   local epoch = stamp()
   state.epoch, state.fence, state.revision = state.serial, state.serial, state.serial
@@ -38,7 +37,7 @@ local function start_empty()
   for _, order in ipairs({USED, EXPIRY, JUDGED}) do call('ZADD', order, 'inf', '') end
   for _, counter in ipairs(COUNTERS) do state[counter] = 0 end
   state.format = FORMAT_VERSION
-  begin_epoch('emptied')
+  begin_epoch('emptied', 0)
 end
 
 local function lost_an_invalidation()
@@ -62,7 +61,7 @@ local function check_server()
     if behind then state.epoch = state.serial end
     return
   end
-  if behind then begin_epoch('rolled back') end
+  if behind then begin_epoch('rolled back', state.fence) end
   call('HDEL', STATE, 'server')
   call('HSET', STATE, 'server', server)
 end
@@ -78,7 +77,8 @@ if call('EXISTS', unpack(KEYS, 1, 8)) < 8 then
   start_empty()
   may_have_restarted = 1
 elseif not READ_ONLY and lost_an_invalidation() then
-  begin_epoch('rolled back')
+  local earlier = call('ZREVRANGEBYSCORE', INVALIDATIONS, seen_fence, '-inf', 'LIMIT', 0, 1)
+  begin_epoch('rolled back', string.match(earlier[1], '%d+'))
 end
 if may_have_restarted == 1 or READ_ONLY then check_server() end
 if seen_epoch ~= state.epoch then

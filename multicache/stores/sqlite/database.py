@@ -12,6 +12,7 @@ from typing import Any
 from multicache.errors import StoreError
 from multicache.stores.outage import BRIEF_WAIT, PATIENT_WAIT, Outage
 from multicache.stores.sqlite.layout import check_intact, is_blank, lay_out
+from multicache.stores.sqlite.texts import PAGE_SIZE
 
 _POLL_SECONDS = 0.001
 _CACHE_KIB = 2000
@@ -192,6 +193,7 @@ class Database:
         with closing(self._connect(PATIENT_WAIT)) as db:
             if blank:
                 path.chmod(0o600)
+                db.execute(f"PRAGMA page_size = {PAGE_SIZE}")
             _when_free(db, "PRAGMA journal_mode = WAL", deadline)
             if blank:
                 with db:

@@ -9,7 +9,12 @@ CREATE TABLE state (
     judged INTEGER NOT NULL DEFAULT 0
 );
 
--- Large columns come last, so that reading the others does not walk through them.
+-- Queries and values: see texts.py. A long text has the id of its answer or promotion.
+CREATE TABLE slots (id INTEGER PRIMARY KEY, body BLOB NOT NULL);
+CREATE TABLE free_slots (size INTEGER, id INTEGER, PRIMARY KEY (size, id)) WITHOUT ROWID;
+CREATE TABLE long_texts (id INTEGER PRIMARY KEY, padding BLOB NOT NULL, body BLOB NOT NULL);
+
+-- An answer's text is its value and then its query.
 CREATE TABLE answers (
     id INTEGER PRIMARY KEY,
     partition TEXT NOT NULL,
@@ -18,10 +23,21 @@ CREATE TABLE answers (
     expires REAL NOT NULL,
     hits INTEGER NOT NULL DEFAULT 0,
     labels TEXT NOT NULL,
-    value BLOB NOT NULL,
-    query BLOB NOT NULL
+    slot INTEGER,
+    value_size INTEGER NOT NULL,
+    query_size INTEGER NOT NULL
 );
 CREATE INDEX answers_by_query ON answers (partition, digest);
+
+CREATE VIEW full_answers AS
+SELECT *, substr(body, 1, value_size) AS value, substr(body, value_size + 1, query_size) AS query
+FROM (
+    SELECT *, ifnull(
+        (SELECT body FROM slots WHERE id = answers.slot),
+        (SELECT body FROM long_texts WHERE id = answers.id)
+    ) AS body
+    FROM answers
+);
 
 CREATE TABLE labels (
     label TEXT NOT NULL,
@@ -30,6 +46,7 @@ CREATE TABLE labels (
 ) WITHOUT ROWID;
 
 -- `used` is NULL for a curated key, which is never evicted. A key never outlives its answer.
+-- `query_size` is NULL where the query is the answer's own.
 CREATE TABLE keys (
     id INTEGER PRIMARY KEY,
     partition TEXT NOT NULL,
@@ -38,7 +55,9 @@ CREATE TABLE keys (
     rank INTEGER NOT NULL,
     kin INTEGER NOT NULL,
     expires REAL NOT NULL,
-    used INTEGER
+    used INTEGER,
+    slot INTEGER,
+    query_size INTEGER
 );
 CREATE UNIQUE INDEX keys_by_query ON keys (partition, digest);
 CREATE INDEX keys_by_answer ON keys (answer_id);
@@ -46,13 +65,12 @@ CREATE INDEX keys_by_kin ON keys (kin);
 CREATE INDEX keys_by_use ON keys (used) WHERE used IS NOT NULL;
 CREATE INDEX keys_by_expiry ON keys (expires) WHERE expires < 1e308;
 
--- The bulky part of a key. `query` is NULL where it is the answer's own.
+-- Apart from the keys, so that their rows stay small.
 CREATE TABLE vectors (
     key_id INTEGER PRIMARY KEY,
     counted INTEGER NOT NULL,
     fingerprint TEXT NOT NULL,
-    vector BLOB NOT NULL,
-    query BLOB
+    vector BLOB NOT NULL
 );
 
 CREATE TABLE verdicts (
@@ -87,7 +105,7 @@ CREATE TRIGGER answer_added AFTER INSERT ON answers BEGIN
     INSERT INTO labels SELECT value, new.id FROM json_each(new.labels);
     UPDATE state SET
         curated = curated + new.curated,
-        bytes = bytes + (NOT new.curated) * (length(new.value) + length(new.query));
+        bytes = bytes + (NOT new.curated) * (new.value_size + new.query_size);
 END;
 
 CREATE TRIGGER answer_relabelled AFTER UPDATE OF labels ON answers
@@ -102,7 +120,10 @@ CREATE TRIGGER answer_removed AFTER DELETE ON answers BEGIN
     DELETE FROM verdicts WHERE answer_id = old.id;
     UPDATE state SET
         curated = curated - old.curated,
-        bytes = bytes - (NOT old.curated) * (length(old.value) + length(old.query));
+        bytes = bytes - (NOT old.curated) * (old.value_size + old.query_size);
+    UPDATE slots SET body = zeroblob(length(body)) WHERE id = old.slot;
+    INSERT INTO free_slots SELECT length(body), id FROM slots WHERE id = old.slot;
+    DELETE FROM long_texts WHERE id = old.id;
 END;
 
 CREATE TRIGGER key_added AFTER INSERT ON keys BEGIN
@@ -110,6 +131,7 @@ CREATE TRIGGER key_added AFTER INSERT ON keys BEGIN
     UPDATE state SET
         serial = new.id,
         entries = entries + (new.used IS NOT NULL),
+        bytes = bytes + ifnull(new.query_size, 0),
         newest_curated = CASE WHEN new.used IS NULL THEN new.id ELSE newest_curated END;
 END;
 
@@ -125,8 +147,15 @@ CREATE TRIGGER key_removed AFTER DELETE ON keys BEGIN
     WHERE id = old.answer_id AND NOT EXISTS (SELECT 1 FROM keys WHERE answer_id = old.answer_id);
 END;
 
+CREATE TRIGGER promotion_removed AFTER DELETE ON keys WHEN old.query_size IS NOT NULL BEGIN
+    UPDATE state SET bytes = bytes - old.query_size;
+    UPDATE slots SET body = zeroblob(length(body)) WHERE id = old.slot;
+    INSERT INTO free_slots SELECT length(body), id FROM slots WHERE id = old.slot;
+    DELETE FROM long_texts WHERE id = old.id;
+END;
+
 CREATE TRIGGER vector_added AFTER INSERT ON vectors WHEN new.counted BEGIN
-    UPDATE state SET bytes = bytes + length(new.vector) + ifnull(length(new.query), 0);
+    UPDATE state SET bytes = bytes + length(new.vector);
 END;
 
 CREATE TRIGGER vector_replaced AFTER UPDATE OF vector ON vectors WHEN new.counted BEGIN
@@ -134,7 +163,7 @@ CREATE TRIGGER vector_replaced AFTER UPDATE OF vector ON vectors WHEN new.counte
 END;
 
 CREATE TRIGGER vector_removed AFTER DELETE ON vectors WHEN old.counted BEGIN
-    UPDATE state SET bytes = bytes - length(old.vector) - ifnull(length(old.query), 0);
+    UPDATE state SET bytes = bytes - length(old.vector);
 END;
 
 CREATE TRIGGER verdict_added AFTER INSERT ON verdicts WHEN NOT new.by_user BEGIN

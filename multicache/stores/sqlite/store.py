@@ -30,18 +30,22 @@ _ANSWERS_PER_PAGE = 64
 _ENTRY = "k.id, k.answer_id, k.partition, k.rank, a.value, v.approved"
 _VERDICT = "LEFT JOIN verdicts v ON v.answer_id = k.answer_id AND v.digest = ?1"
 _FETCH = f"""
-    SELECT {_ENTRY}, k.digest, (SELECT query FROM vectors WHERE key_id = k.id AND k.id != a.id),
+    SELECT {_ENTRY}, k.digest,
+        CASE WHEN k.query_size IS NOT NULL THEN substr(ifnull(
+            (SELECT body FROM slots WHERE id = k.slot),
+            (SELECT body FROM long_texts WHERE id = k.id)
+        ), 1, k.query_size) END,
         a.digest, a.query
     FROM json_each(?3) wanted
     CROSS JOIN keys k ON k.id = wanted.value AND k.expires > ?2
-    CROSS JOIN answers a ON a.id = k.answer_id {_VERDICT}
+    CROSS JOIN full_answers a ON a.id = k.answer_id {_VERDICT}
 """
 
 
 @cache
 def _find_among(partitions: int) -> str:
     each = f"""
-        SELECT {_ENTRY} FROM keys k CROSS JOIN answers a ON a.id = k.answer_id {_VERDICT}
+        SELECT {_ENTRY} FROM keys k CROSS JOIN full_answers a ON a.id = k.answer_id {_VERDICT}
         WHERE k.partition = ? AND k.digest = ?1 AND k.expires > ?2
     """
     head = "SELECT newest_curated, ?2, 0, 0, 0, 0 FROM state"
@@ -144,7 +148,8 @@ class SqliteStore:
     def promote(self, key: NewKey, answer_id: int, limits: Limits, now: float, fence: int) -> bool:
         with self._db.write() as db:
             stored = writes.promote(db, key, answer_id, writes.next_id(db, fence), now)
-            writes.evict(db, limits)
+            if stored:
+                writes.evict(db, limits)
         return stored
 
     def labels(self, answer_id: int) -> Sequence[str] | None:
@@ -259,7 +264,7 @@ class SqliteStore:
         last = 0
         while page := self._db.read(
             "SELECT id, partition, digest, query, value, labels, curated, expires, hits"
-            " FROM answers WHERE id > ? AND expires > ? ORDER BY id LIMIT ?",
+            " FROM full_answers WHERE id > ? AND expires > ? ORDER BY id LIMIT ?",
             (last, now, _ANSWERS_PER_PAGE),
         ):
             for row in page:

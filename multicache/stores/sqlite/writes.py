@@ -7,6 +7,7 @@ from sqlite3 import Connection
 from multicache.stores.base import CHANGES_KEPT, INVALIDATIONS_KEPT, VERDICTS_PER_ENTRY
 from multicache.stores.records import FencedError, Invalidation, Limits, NewAnswer, NewKey, Rank
 from multicache.stores.rules import pack_labels
+from multicache.stores.sqlite.texts import keep_text
 
 # Trimming the log in steps spares most writes a page.
 _TRIM_STEP = 256
@@ -25,7 +26,7 @@ def add_answer(
 ) -> int | None:
     """Store the answer, under `new_id` unless an equal one stands."""
     key = answer.key
-    curated = key.rank == Rank.CURATED
+    curated = int(key.rank == Rank.CURATED)
     old_key, old_expiry, old_answer = db.execute(
         "SELECT k.id, k.expires,"
         " EXISTS (SELECT 1 FROM answers WHERE partition = ?1 AND digest = ?2)"
@@ -40,9 +41,10 @@ def add_answer(
         return kept
     if old_key:
         db.execute("DELETE FROM keys WHERE id = ?", (old_key,))
+    text = (keep_text(db, new_id, answer.value + key.query), len(answer.value), len(key.query))
     db.execute(
-        "INSERT INTO answers VALUES (?, ?, ?, ?, ?, 0, ?, ?, ?)",
-        (new_id, key.partition, key.digest, curated, key.expires, labels, answer.value, key.query),
+        "INSERT INTO answers VALUES (?, ?, ?, ?, ?, 0, ?, ?, ?, ?)",
+        (new_id, key.partition, key.digest, curated, key.expires, labels, *text),
     )
     _insert_key(db, key, new_id, new_id, None)
     return new_id
@@ -146,7 +148,7 @@ def _keep_equal(db: Connection, answer: NewAnswer, labels: str, now: float) -> i
     key = answer.key
     kept: int | None
     (kept,) = db.execute(
-        "SELECT max(id) FROM answers"
+        "SELECT max(id) FROM full_answers"
         " WHERE partition = ? AND digest = ? AND expires > ? AND curated = ? AND value = ?",
         (key.partition, key.digest, now, key.rank == Rank.CURATED, answer.value),
     ).fetchone()
@@ -197,11 +199,13 @@ def _insert_key(
 ) -> None:
     dynamic = key.rank != Rank.CURATED
     used = key_id if dynamic else None
+    text = (None, None) if query is None else (keep_text(db, key_id, query), len(query))
+    place = (key.partition, key.digest)
     db.execute(
-        "INSERT INTO keys VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        (key_id, key.partition, key.digest, answer_id, int(key.rank), key.kin, key.expires, used),
+        "INSERT INTO keys VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (key_id, *place, answer_id, int(key.rank), key.kin, key.expires, used, *text),
     )
     db.execute(
-        "INSERT INTO vectors VALUES (?, ?, ?, ?, ?)",
-        (key_id, dynamic, key.fingerprint, key.vector, query),
+        "INSERT INTO vectors VALUES (?, ?, ?, ?)",
+        (key_id, int(dynamic), key.fingerprint, key.vector),
     )
