@@ -1,0 +1,1 @@
+"""Measures the speed of the text cache beside its peers: `python -m benchmarks.speed --help`."""
