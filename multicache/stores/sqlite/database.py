@@ -15,7 +15,7 @@ from multicache.stores.sqlite.layout import check_intact, is_blank, lay_out
 from multicache.stores.sqlite.texts import PAGE_SIZE
 
 _POLL_SECONDS = 0.001
-_CACHE_KIB = 2000
+_CACHE_KIB = 8000
 _BULK_CACHE_KIB = 64_000
 _SETUP = f"""
     PRAGMA secure_delete = ON;
