@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from multicache.encoding import CheckedEncoder
 from multicache.errors import InputError, TooLargeError
 from multicache.modality import Modality, Objection
+from multicache.text.doubts import SAME_TERMS
 from multicache.text.guard import WordGuard
 
 MAX_PROMPT_CHARACTERS = 1_000_000
@@ -20,6 +21,7 @@ class TextModality(Modality[Prompt]):
     name = "text"
     default_encoder = "minilm"
     threshold = 0.9
+    guarded_threshold = SAME_TERMS
     grey_floor = 0.5
     error_budget = 0.01
 

@@ -1,0 +1,197 @@
+"""One prompt, reduced to what the guard compares."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import pairwise
+
+from multicache.text.lexicon import english
+
+BREAK = "."
+"""The term for the end of a clause."""
+
+_TOKEN = re.compile(
+    r"""
+      [^\W\d_]+(?:'[^\W\d_]+)*(?![\w@/\\]|[.:][a-z\d])   # a word
+    | \d{1,3}(?:,\d{3})+(?:\.\d+)?                  # 1,000.50
+    | \d+(?:st|nd|rd|th)\b | \d+(?:[.:/,]\d+)*!? | (?<!\w)\.\d+
+    | \w+(?:[.:@/\\]+\w+)*                          # an identifier, a path, an address
+    | (?<![\w-])--?[^\W\d][\w-]*                    # a command's flag
+    | (?<![^\W\d]{2})(?<![^\W\d]{2}\ )-(?!\ ?[^\W\d]{2}) | (?<=\ )-(?=[\d.])   # a minus sign
+    | !=|\n|[^\s'"`\-\u2013\u2014]
+    """,
+    re.VERBOSE,
+)
+_QUOTED = re.compile(r"""`+([^`]+)`|"([^"]+)"|(?<!\w)'([^']+(?:(?<=\w)'\w[^']*)?)'(?!\w)""")
+_PAYLOAD = re.compile(r"(?::\s|\n)\s*(\S.*)", re.DOTALL)
+_CODE = re.compile(r"[={}\[\]]|\w\(|\([\w\s.]*[-+*/^,]\s?\w?[\d.]*\)|\(\w?[\d.]*\)")
+_CODE_SPAN = re.compile(r"[(\[{].*[)\]}]", re.DOTALL)
+_GROUPED = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?")
+_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
+_OWNERS = frozenset(("my", "our", "your"))
+
+
+@dataclass
+class Reading:
+    text: str
+    words: Sequence[str]
+    """As written."""
+    plain: Sequence[str]
+    """The words in their plain forms."""
+    sequence: Sequence[str]
+    """Those with each phrase replaced by its meaning, less courtesy, articles and the like."""
+    terms: frozenset[str]
+    topic: frozenset[str]
+    """The terms that are not grammar."""
+    literals: Sequence[str]
+    """Numbers, symbols and identifiers, in order."""
+    strange: Sequence[str]
+    """The words that are not in the dictionary, in lower case."""
+    foreign: bool
+    about_words: bool
+    """Whether it asks about its own words, as a request to translate or spell does."""
+    quoted: Sequence[str]
+    """The passages that count letter for letter: quotations, code, a text to work on."""
+
+    @cached_property
+    def cased(self) -> bool:
+        """Whether capitals mean something: not if all is in lower, upper or title case."""
+        return not self.text.islower() and any(word.islower() for word in self.words if word[3:])
+
+    def written(self, term: str) -> str:
+        """The word that gave a term."""
+        found = (word for word in self.words if term in _word(word)[0])
+        return next(found, term.replace("_", " ").strip())
+
+    @cached_property
+    def names(self) -> set[str]:
+        """The terms that name a person, place or product."""
+        lexicon, cased, names = english(), self.cased, set[str]()
+        for before, word in zip((BREAK, *self.words), self.words, strict=False):
+            bare = word.lower().partition("'")[0]
+            capital = cased and word != word.lower() and before not in ".?!:\n"
+            if capital or (not lexicon.lists(bare) and lexicon.lists(bare.title()) and bare[2:]):
+                names.update(_word(word)[0])
+        return (names & self.topic) - lexicon.light
+
+    @cached_property
+    def spellings(self) -> set[str]:
+        return set(map(str.lower, self.words))
+
+    @cached_property
+    def compounds(self) -> dict[str, str]:
+        """Neighbouring words, by what they spell together."""
+        words = [word.lower() for word in self.words]
+        return {
+            first + second: f"{first} {second}"
+            for first, second in pairwise(words)
+            if first not in ("a", "in") and (first + second).isalpha()
+        }
+
+    @cached_property
+    def questions(self) -> frozenset[str]:
+        return self.terms & english().questions
+
+    def governed(self, preposition: str) -> set[str]:
+        """The topic terms of the phrases that start with this preposition."""
+        governed, inside = set(), False
+        for term in self.sequence:
+            if term in self.topic:
+                if inside:
+                    governed.add(term)
+            elif term not in _OWNERS:
+                inside = term == preposition
+        return governed
+
+
+def read(text: str) -> Reading:
+    lexicon = english()
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).translate(_QUOTES)
+    words = _TOKEN.findall(text)
+    plain: list[str] = []
+    strange = []
+    for word in words:
+        terms, known = _word(word)
+        plain += terms
+        if not known:
+            strange.append(word.lower())
+    sequence = _meanings(plain)
+    terms_ = frozenset(sequence)
+    topic = terms_ - lexicon.grammar
+    quoted = [a or b or c for a, b, c in _QUOTED.findall(text)]
+    about_words = not lexicon.verbatim.isdisjoint(topic)
+    payload = _PAYLOAD.search(text)
+    code = _CODE.search(text)
+    if payload and (about_words or code):
+        quoted.append(payload[1].rstrip())
+    elif code:
+        quoted += _CODE_SPAN.findall(text)
+    return Reading(
+        text,
+        words,
+        plain,
+        sequence,
+        terms_,
+        topic,
+        [term for term in sequence if not term.isalpha() and _is_literal(term)],
+        strange,
+        _is_foreign(words, strange),
+        about_words,
+        quoted,
+    )
+
+
+@lru_cache(maxsize=8192)
+def _word(word: str) -> tuple[tuple[str, ...], bool]:
+    """The terms of a word, and False if it is made of letters but is not English."""
+    lexicon, lower = english(), word.lower()
+    if word in ".,;:!?()\n\u2026\u00bf\u00a1":
+        return (BREAK,), True
+    if word.replace("'", "").isalpha():
+        return lexicon.plain(lower), lexicon.knows(lower)
+    if _GROUPED.fullmatch(word):
+        return (word.replace(",", ""),), True
+    # Case counts in flags, paths and addresses.
+    return (word,) if word[0] == "-" or "/" in word else lexicon.plain(lower), True
+
+
+def _is_literal(term: str) -> bool:
+    return term not in english().grammar and not term.endswith("_")
+
+
+def _meanings(plain: list[str]) -> list[str]:
+    lexicon = english()
+    phrases, slight = lexicon.phrases, lexicon.slight
+    terms = [*plain, BREAK]
+    sequence: list[str] = []
+    place, opening = 0, True
+    while place < len(plain):
+        term = terms[place]
+        meaning, end = (term,), place + 1
+        for tree in (phrases, phrases["^"]) if opening else (phrases,):
+            node, reach = tree.get(term), place + 1
+            while node:
+                if "" in node and reach >= end:
+                    meaning, end = node[""], reach
+                node = node.get(terms[reach]) if reach < len(terms) else None
+                reach += 1
+        for term in meaning:
+            repeated = term == "how" and sequence[-1:] == ["how"]  # "how do I best go about"
+            if term not in slight and term != BREAK and not repeated:
+                sequence.append(term)
+        opening = terms[end - 1] == BREAK or (opening and not meaning)
+        place = end
+    return sequence
+
+
+def _is_foreign(words: Sequence[str], strange: Sequence[str]) -> bool:
+    if not strange:
+        return False
+    lexicon = english()
+    spelled = [word.lower() for word in words if word[0].isalpha()]
+    native = sum(word in lexicon.grammar and word not in lexicon.foreign for word in spelled)
+    foreign = sum(word in lexicon.foreign for word in spelled)
+    return foreign > native or (native <= 1 and len(strange) * 2 >= len(spelled) + native)
