@@ -10,11 +10,12 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Lock
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from multicache_encoders.minilm_runtime import WIDTH, Model, cores, shared_model
 
 RECIPE = "int8.1"
 """Names the way in which minilm_graph.py derives the model."""
@@ -24,7 +25,6 @@ _REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 _REVISION_DIGEST = "b50d52d62ab886a1"
 _WEIGHTS = "onnx/model.onnx"
 _TOKENIZER = "tokenizer.json"
-_WIDTH = 384
 _BATCH_TOKENS = 96
 """Larger batches fall out of the processor's cache, and are slower."""
 _LONGEST_WORD = 100
@@ -61,15 +61,15 @@ class MiniLM:
         return tokenizer
 
     def encode(self, queries: Sequence[str]) -> NDArray[np.float32]:
-        model = self._model()
+        model = shared_model(self.fingerprint, self._load)
         if len(queries) == 1:
             return model.vectors([self._tokens(queries[0])])
-        vectors = np.empty((len(queries), _WIDTH), np.float32)
+        vectors = np.empty((len(queries), WIDTH), np.float32)
 
         def fill(batch: dict[int, list[int]]) -> None:
             vectors[list(batch)] = model.vectors(list(batch.values()))
 
-        with ThreadPoolExecutor(_cores(), "minilm") as pool:
+        with ThreadPoolExecutor(cores(), "minilm") as pool:
             list(pool.map(fill, self._batches(queries)))
         return vectors
 
@@ -92,26 +92,20 @@ class MiniLM:
                 return [*tokens[: self.window - 1], separator]
             end *= 8
 
-    def _model(self) -> "_Model":
-        with _loading:
-            if self.fingerprint not in _models:
-                _models[self.fingerprint] = self._load()
-            return _models[self.fingerprint]
-
-    def _load(self) -> "_Model":
+    def _load(self) -> Model:
         """The 8-bit model, which is derived on first use and then kept beside the hub's cache."""
         from huggingface_hub.constants import HF_ASSETS_CACHE
 
         path = Path(HF_ASSETS_CACHE, "multicache", self.fingerprint.replace(":", "-"))
         with suppress(Exception), path.open("rb") as file:  # Missing or damaged: derive it again.
-            return _Model(memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)))
+            return Model(memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)))
         from multicache_encoders.minilm_graph import CALIBRATION, prepare
 
         calibration = [self._tokens(text) for text in CALIBRATION]
-        prepared = _Model.pack(*prepare(self._file(_WEIGHTS), calibration, _session))
+        prepared = Model.pack(*prepare(self._file(_WEIGHTS), calibration))
         with suppress(OSError):  # On a read-only or full disk, each process derives its own.
             _write_whole(path, prepared)
-        return _Model(memoryview(prepared))
+        return Model(memoryview(prepared))
 
     def _file(self, name: str) -> Path:
         if self._folder:
@@ -128,41 +122,6 @@ class MiniLM:
         return Path(hf_hub_download(_REPOSITORY, name, revision=_REVISION))
 
 
-class _Model:
-    """The table of word vectors stays in its file, so only the rows in use take memory."""
-
-    def __init__(self, prepared: memoryview) -> None:
-        graph_start = 8 + int.from_bytes(prepared[:8])
-        self._words = np.frombuffer(prepared[8:graph_start], np.float16).reshape(-1, _WIDTH)
-        self._session = _session(bytes(prepared[graph_start:]))
-
-    @staticmethod
-    def pack(words: NDArray[np.float16], graph: bytes) -> bytes:
-        return words.nbytes.to_bytes(8) + words.tobytes() + graph
-
-    def vectors(self, prompts: list[list[int]]) -> NDArray[np.float32]:
-        feed = {"words": self._words[np.array(prompts)]}
-        vectors: NDArray[np.float32] = self._session.run(None, feed)[0]
-        return vectors
-
-
-def _session(graph: bytes) -> Any:
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is on by default, and read at import.
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    # The caller's own thread does the work: a pool would fight other callers and die in a fork.
-    options.intra_op_num_threads = 1
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-
-
-def _cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
 def _write_whole(path: Path, content: bytes) -> None:
     """Other processes, and this one after a crash, see the whole file or none."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -173,11 +132,3 @@ def _write_whole(path: Path, content: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
-
-
-_models: dict[str, _Model] = {}
-_loading = Lock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release
-    )

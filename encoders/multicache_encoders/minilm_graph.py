@@ -7,7 +7,7 @@ every scale is fixed or belongs to one token.
 Change `RECIPE` in minilm.py with anything here that changes a vector.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +16,10 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
+from multicache_encoders.minilm_runtime import WIDTH, open_session
+
 Floats = NDArray[np.float32]
 
-WIDTH = 384
 _HEADS = 12
 _CONTRIB = "com.microsoft"
 _CONTRIB_OPERATORS = {"Gelu", "MatMulIntegerToFloat", "MultiHeadAttention"}
@@ -47,18 +48,18 @@ CALIBRATION = (
 
 
 def prepare(
-    export: Path, calibration: Sequence[Sequence[int]], load: Callable[[bytes], Any]
+    export: Path, calibration: Sequence[Sequence[int]]
 ) -> tuple[NDArray[np.float16], bytes]:
     """The table of word vectors, and a graph from their rows to one mean vector per prompt.
 
-    `calibration` is `CALIBRATION` as token ids, and `load` makes a session of a graph.
+    `calibration` is `CALIBRATION` as token ids.
     """
     weights = _read_weights(export)
     words = weights["embeddings.word_embeddings.weight"].astype(np.float16)
     if words.shape[1] != WIDTH:
         raise ValueError(f"{export} is not MiniLM: its vectors have {words.shape[1]} dimensions")
     exact = _Graph(weights)
-    session = load(exact.serialise(list(exact.dense_inputs.values())))
+    session = open_session(exact.serialise(list(exact.dense_inputs.values())))
     runs = [session.run(None, {"words": words[None, list(ids)]}) for ids in calibration]
     peaks = {
         name: np.abs(np.concatenate(seen, axis=1)).max(axis=(0, 1))
@@ -94,7 +95,9 @@ class _Graph:
         positions = positions + weights["embeddings.token_type_embeddings.weight"][0]
         length = self._op("Shape", "words", start=1, end=2)
         words = self._op("Cast", "words", to=onnx.TensorProto.FLOAT)
-        x = self._norm("embeddings", words, self._op("Slice", positions, np.zeros(1, np.int64), length))
+        x = self._norm(
+            "embeddings", words, self._op("Slice", positions, np.zeros(1, np.int64), length)
+        )
         for layer in range(sum(name.endswith("query.bias") for name in weights)):
             x = self._layer(f"encoder.layer.{layer}", x)
         self.output = self._op("ReduceMean", x, axes=[1], keepdims=0)
