@@ -97,7 +97,7 @@ def _judge(model: str | None, url: str | None, local: bool) -> Judge | None:
 
 
 def system_prompt_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The options that name a FAQ's system prompts, passed as `system_prompts`: a list, or "any"."""
+    """The options that name system prompts, passed as `system_prompts`: a list, or "any"."""
 
     @click.option(
         "--system-prompt",

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from os import PathLike
 from typing import Any, NamedTuple
 
+from multicache.errors import InputError
 from multicache.query import Scope
 from multicache.tables import Column, Row, read_table
 from multicache.tables.scopes import row_scope, scope_text
 from multicache.text.modality import MAX_PROMPT_CHARACTERS
+from multicache.values import pack_value
 
 QUESTION_HEADINGS = (
     "question",
@@ -94,7 +96,11 @@ def parse_faq(
         entry = _entry(row, row_scope(row) if own else scope)
         first = entries.setdefault(key := (scope_text(entry.scope), entry.question), entry)
         # An export marks its rows as curated, and may hold questions that differ only in case.
-        rival = first if row.data("curated") else alike.setdefault(_gist(*key), entry)
+        rival = (
+            first
+            if row.data("curated")
+            else alike.setdefault(gist(entry.scope, entry.question), entry)
+        )
         for other in (first, rival):
             if other.answer != entry.answer:
                 raise row.error(
@@ -105,6 +111,11 @@ def parse_faq(
     if scope is not None:
         _confine(faq.entries, scope)
     return faq
+
+
+def gist(scope: Scope, question: str) -> tuple[str, str]:
+    """What is the same in a question that somebody typed again."""
+    return scope_text(scope), " ".join(question.casefold().rstrip("?. ").split())
 
 
 def row_prompt(row: Row, column: str) -> str:
@@ -129,15 +140,16 @@ def _is_curated(row: Row) -> bool:
     return _CURATED[mark.lower()]
 
 
-def _gist(scope: str, question: str) -> tuple[str, str]:
-    return scope, " ".join(question.casefold().rstrip("?. ").split())
-
-
 def _entry(row: Row, scope: Scope) -> FaqEntry:
     question = row_prompt(row, "question")
     if row.data("answer") == "":
         raise row.error("the answer is empty.")
-    return FaqEntry(row, question, row.value("answer"), scope, _tags(row))
+    answer = row.value("answer")
+    try:
+        pack_value(answer)
+    except InputError as error:
+        raise row.error(str(error)) from error
+    return FaqEntry(row, question, answer, scope, _tags(row))
 
 
 def _tags(row: Row) -> list[str]:

@@ -1,0 +1,50 @@
+"""`multicache stats`."""
+
+import json
+from collections import Counter, defaultdict
+
+import click
+
+from multicache import Cache
+from multicache.cli.options import json_option, store_option
+from multicache.cli.terminal import aligned
+from multicache.tables.scopes import scope_text
+
+_SCOPES_SHOWN = 20
+_COUNTS = ("curated", "dynamic", "hits")
+
+
+@click.command()
+@store_option(required=True)
+@json_option
+def stats(store: str, as_json: bool) -> None:
+    """Show what a store holds, and how often its answers were served.
+
+    Requests and misses are counted by each process: see `cache.stats()` or the proxy's metrics.
+    """
+    scopes: dict[str, Counter[str]] = defaultdict(Counter)
+    with Cache(store, read_only=True) as cache:
+        totals = cache.stats()
+        for answer in cache.entries():
+            kind = "curated" if answer.curated else "dynamic"
+            scopes[scope_text(answer.scope)].update({kind: 1, "hits": answer.hits})
+    overall = sum(scopes.values(), Counter())
+    error = totals.estimated_error
+    if as_json:
+        facts = {name: overall[name] for name in _COUNTS} | {
+            "entries": totals.entries,
+            "bytes": totals.bytes,
+            "estimated_error": error and error._asdict(),
+            "scopes": {scope: {name: of[name] for name in _COUNTS} for scope, of in scopes.items()},
+        }
+        click.echo(json.dumps(facts, indent=2))
+        return
+    busiest = sorted(scopes.items(), key=lambda item: -item[1].total())[:_SCOPES_SHOWN]
+    rows = [
+        [scope[:60], *(f"{counts[name]:,}" for name in _COUNTS)]
+        for scope, counts in [*busiest, (f"All {len(scopes):,}", overall)]
+    ]
+    click.echo(aligned([["Scope", "Curated", "Dynamic", "Hits"], *rows]))
+    click.echo(f"\nDynamic tier: {totals.entries:,} keys, {totals.bytes:,} bytes")
+    if error is not None:
+        click.echo(f"Estimated error: {error.estimate:.2%} ({error.low:.2%} to {error.high:.2%})")
