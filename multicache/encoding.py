@@ -49,7 +49,8 @@ class CheckedEncoder:
 
     def __init__(self, encoder: str | Encoder, modality: str) -> None:
         self.model = named_encoder(encoder) if isinstance(encoder, str) else encoder
-        self.name = encoder if isinstance(encoder, str) else type(encoder).__name__
+        self.spec = encoder if isinstance(encoder, str) else None
+        self.name = self.spec or type(encoder).__name__
         made_for = getattr(self.model, "modality", modality)
         if made_for != modality:
             raise SettingError(f"The encoder {self.name!r} reads {made_for}, not {modality}.")

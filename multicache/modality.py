@@ -51,6 +51,10 @@ class Modality(ABC, Generic[S]):
     error_budget: ClassVar[float | None] = None
     guards_against_answer: ClassVar[bool] = False
     """Whether the guard compares with the answer's own query, rather than the matched key's."""
+    backlog: ClassVar[int] = 1024
+    """How many requests may wait for the judge, each holding its query in memory."""
+    unrelated: ClassVar[tuple[Any, ...]] = ()
+    """Queries that no sound encoder and threshold would take for each other."""
 
     def __init__(self, encoder: CheckedEncoder) -> None:
         self.encoder = encoder

@@ -33,6 +33,8 @@ class Answer:
     value: Any
     tags: Sequence[str] = ()
     store: bool = True
+    exact: bool = False
+    """Serve it only to an identical query, as for an answer that holds tool calls."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,3 +80,16 @@ class Case:
     cached_text: str | None = None
     partition: str = ""
     """An opaque name for the scope and context, for judges that keep state per camera."""
+
+
+@dataclass(frozen=True, slots=True)
+class CachedAnswer:
+    """One answer in the cache, with the query that it was made for."""
+
+    query: Any
+    value: Any
+    scope: Scope
+    tags: tuple[str, ...]
+    curated: bool
+    expires: float | None
+    hits: int

@@ -1,0 +1,1 @@
+"""What carries out the policy: lookups, writes, shared model calls and upkeep."""

@@ -1,0 +1,108 @@
+"""Putting a request's grey matches to the judge, and acting on the verdicts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from multicache.encoding import Vectors
+from multicache.engine.lane import Lane
+from multicache.engine.request import Inspector, Request
+from multicache.errors import StoreError
+from multicache.policy.decision import MOST_CANDIDATES, Decision
+from multicache.stores.records import FullEntry, Rank
+from multicache.tiers.tier import Neighbour
+
+Pair = tuple[Neighbour, FullEntry]
+
+
+@dataclass(slots=True)
+class Review:
+    lane: Lane
+    request: Request
+    vector: Vectors
+    decision: Decision
+    newest_curated: int
+
+    def waiting(self, inspector: Inspector) -> Callable[[float], Neighbour | None]:
+        return partial(self.run, inspector=inspector)
+
+    def run(
+        self, deadline: float | None = None, inspector: Inspector | None = None
+    ) -> Neighbour | None:
+        """Returns the match that was approved, if any."""
+        try:
+            inspector = inspector or self.lane.inspector(self.request)
+            pairs = self._eligible(inspector)
+            verdicts = self._verdicts(pairs, inspector, deadline)
+            approved = self._apply(pairs, verdicts)
+        except StoreError as error:
+            self.lane.ledger.report(error)
+            return None
+        if approved or len(verdicts) == len(pairs):
+            self.settle()
+        return approved
+
+    def settle(self) -> None:
+        """Spare this query's repeats another look at the static tier."""
+        self.lane.settled.keep(hash(self.request.name), self.newest_curated)
+
+    def _eligible(self, inspector: Inspector) -> list[Pair]:
+        pairs: list[Pair] = []
+        judged = 0
+        for near in self.decision.candidates:
+            if len(pairs) + judged == MOST_CANDIDATES:
+                break
+            entry = inspector.entry(near)
+            if entry is None or any(entry.value == other.value for _, other in pairs):
+                continue
+            objection = inspector(near)
+            judged += entry.verdict == 0
+            if objection is None or not objection.final:
+                pairs.append((near, entry))
+        return pairs
+
+    def _verdicts(
+        self, pairs: list[Pair], inspector: Inspector, deadline: float | None
+    ) -> dict[int, bool]:
+        """By answer id. A pair that was approved before is not asked again."""
+        verdicts = {entry.answer_id: True for _, entry in pairs if entry.verdict}
+        unknown = [entry for _, entry in pairs if not entry.verdict]
+        if not unknown or verdicts.get(pairs[0][1].answer_id):
+            return verdicts
+        verifier = self.lane.verifier
+        self.lane.ledger.counters.add("judged_requests")
+        for batch in [unknown] if verifier.takes_many else [[entry] for entry in unknown]:
+            replies = verifier.ask([inspector.case(entry) for entry in batch], deadline)
+            if replies is None:
+                break
+            verdicts.update(zip((entry.answer_id for entry in batch), replies, strict=True))
+            if any(replies) and self.decision.trial is None:
+                break
+        return verdicts
+
+    def _apply(self, pairs: list[Pair], verdicts: dict[int, bool]) -> Neighbour | None:
+        if not verdicts:
+            return None
+        lane, request, ledger = self.lane, self.request, self.lane.ledger
+        judged = [
+            (near, verdicts[near.answer_id]) for near, _ in pairs if near.answer_id in verdicts
+        ]
+        lesson = lane.policy.learn(self.decision, judged)
+        if lesson.promote and not self._promote(lesson.promote, dict(pairs)[lesson.promote]):
+            return None
+        ledger.store.record(request.subject.digest, verdicts)
+        return lesson.promote
+
+    def _promote(self, near: Neighbour, entry: FullEntry) -> bool:
+        """False if an invalidation has reached the answer since the request began."""
+        lane, request, ledger = self.lane, self.request, self.lane.ledger
+        curated = entry.rank in (Rank.CURATED, Rank.PROMOTED_TO_CURATED)
+        rank = Rank.PROMOTED_TO_CURATED if curated else Rank.PROMOTED
+        partition, expiry = request.place.dynamic, ledger.expiry(request.ttl)
+        key = lane.new_key(request.subject, self.vector, partition, near.kin, rank, expiry)
+        assert request.fence is not None
+        stored = ledger.promote(key, entry.answer_id, request.fence)
+        if stored:
+            ledger.counters.add("promotions")
+            lane.modality.remember(request.subject, partition)
+        return stored is not None

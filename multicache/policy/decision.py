@@ -1,0 +1,96 @@
+"""The Krites decision at a fixed threshold."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from multicache.matching import Resolved
+from multicache.modality import Objection
+from multicache.tiers.tier import Neighbour
+
+MOST_CANDIDATES = 4
+_MOST_OBJECTIONS = 6
+
+GONE = Objection("expired", "The nearest answer has expired.", final=True)
+Inspect = Callable[[Neighbour], Objection | None]
+"""Why a match must not be served: it is gone, was rejected before, or fails the guard."""
+
+Verdicts = Sequence[tuple[Neighbour, bool]]
+
+
+@dataclass(slots=True)
+class Decision:
+    cause: str
+    reason: str
+    match: Neighbour | None = None
+    """What is served, or else the evidence for the miss."""
+    serve: bool = False
+    candidates: Sequence[Neighbour] = ()
+    """For the judge, the most wanted first."""
+    trial: Any = None
+    """Set if a learned rule wants a verdict on every candidate, and not only a first approval."""
+
+
+class Lesson(NamedTuple):
+    """What follows from a request's verdicts."""
+
+    promote: Neighbour | None
+    remove: Neighbour | None = None
+    merges: Sequence[tuple[int, int]] = ()
+    """Pairs of a kin and the kin that it joins."""
+
+
+class ThresholdPolicy:
+    def __init__(self, settings: Resolved) -> None:
+        self._settings = settings
+        self.breadth = 32 if settings.judge else 8
+        """How many neighbours it wants from each tier."""
+
+    def decide(self, neighbours: Sequence[Neighbour], inspect: Inspect) -> Decision:
+        """`neighbours` come from both tiers, the nearest first."""
+        decision = self._serve(neighbours, inspect)
+        served_static = decision.serve and decision.match is not None and decision.match.static
+        if self._settings.judge and not served_static:
+            grey = [near for near in neighbours if near.similarity >= self._settings.grey_floor]
+            curated = next(([near] for near in grey if near.static), [])
+            widen = self._settings.verify_dynamic and not decision.serve
+            decision.candidates = one_per_answer(curated + grey) if widen else curated
+        return decision
+
+    def learn(self, decision: Decision, verdicts: Verdicts) -> Lesson:
+        approved = [candidate for candidate, verdict in verdicts if verdict]
+        return Lesson(max(approved, key=lambda near: near.static, default=None))
+
+    def _serve(self, neighbours: Sequence[Neighbour], inspect: Inspect) -> Decision:
+        threshold = self._settings.threshold
+        close = [near for near in neighbours if near.similarity >= threshold]
+        refused: dict[int, tuple[Neighbour, Objection]] = {}
+        for static in (True, False):
+            patience = len(refused) + _MOST_OBJECTIONS
+            for near in close:
+                if near.static != static or len(refused) >= patience:
+                    continue
+                objection = inspect(near)
+                if objection is None:
+                    reason = f"Similarity {near.similarity:.3f} meets the threshold {threshold:g}."
+                    return Decision("similar", reason, near, serve=True)
+                if objection is not GONE:
+                    refused.setdefault(near.answer_id, (near, objection))
+                    patience += objection.final
+        if refused:
+            near, objection = max(refused.values(), key=lambda pair: pair[0].similarity)
+            return Decision(objection.cause, objection.reason, near)
+        if close:
+            return Decision(GONE.cause, GONE.reason)
+        if not neighbours:
+            return Decision("empty", "Nothing is cached for this scope and context.")
+        near = neighbours[0]
+        reason = f"Similarity {near.similarity:.3f} is under the threshold {threshold:g}."
+        return Decision("below_threshold", reason, near)
+
+
+def one_per_answer(neighbours: Iterable[Neighbour]) -> list[Neighbour]:
+    first: dict[int, Neighbour] = {}
+    for near in neighbours:
+        first.setdefault(near.answer_id, near)
+    return list(first.values())

@@ -1,0 +1,22 @@
+"""A bounded mapping for what is cheap to work out again."""
+
+from collections import OrderedDict
+from contextlib import suppress
+from typing import TypeVar
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class Recent(OrderedDict[K, V]):
+    """Forgets the oldest entry past its size. Threads may share it without a lock."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self._size = size
+
+    def keep(self, key: K, value: V) -> None:
+        self[key] = value
+        if len(self) > self._size:
+            with suppress(KeyError):
+                self.popitem(last=False)
