@@ -100,11 +100,12 @@ class Matching:
             )
 
     def resolve(self, modality: Modality[Any]) -> Resolved:
-        def similarity(name: str) -> float:
+        def similarity(name: str, usual: float) -> float:
             given = getattr(self, name)
-            default = getattr(modality.encoder.model, name, getattr(modality, name))
-            return float(default if given is None else given)
+            return float(getattr(modality.encoder.model, name, usual) if given is None else given)
 
+        guarded = modality.guarded_threshold if self.guard else None
+        threshold = similarity("threshold", guarded or modality.threshold)
         judge = modality.default_judge() if self.judge is DEFAULT else self.judge
         budget = self.error_budget
         if budget is DEFAULT:
@@ -117,8 +118,8 @@ class Matching:
             getattr(judge, "waits", False) if self.wait_for_judge is None else self.wait_for_judge
         )
         return Resolved(
-            similarity("threshold"),
-            min(similarity("grey_floor"), similarity("threshold")),
+            threshold,
+            min(similarity("grey_floor", modality.grey_floor), threshold),
             judge,
             self.guard,
             self.verify_dynamic,

@@ -48,6 +48,8 @@ class Modality(ABC, Generic[S]):
     threshold: ClassVar[float]
     """This and `grey_floor` serve an encoder that names none of its own."""
     grey_floor: ClassVar[float]
+    guarded_threshold: ClassVar[float | None] = None
+    """A lower default for when the guard is on, if it asks for more of a less similar match."""
     error_budget: ClassVar[float | None] = None
     guards_against_answer: ClassVar[bool] = False
     """Whether the guard compares with the answer's own query, rather than the matched key's."""

@@ -49,11 +49,13 @@ class Review:
     def _eligible(self, inspector: Inspector) -> list[Pair]:
         pairs: list[Pair] = []
         judged = 0
+        # A frame's verdict depends on the answer's own frame, so equal captions are each judged.
+        by_value = not self.lane.modality.guards_against_answer
         for near in self.decision.candidates:
             if len(pairs) + judged == MOST_CANDIDATES:
                 break
             entry = inspector.entry(near)
-            if entry is None or any(entry.value == other.value for _, other in pairs):
+            if entry is None or (by_value and any(entry.value == e.value for _, e in pairs)):
                 continue
             objection = inspector(near)
             judged += entry.verdict == 0
