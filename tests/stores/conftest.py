@@ -3,7 +3,9 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from multicache import Cache, Matching
 from multicache.stores import open_store, outage
+from tests.fakes import Words
 from tests.stores import servers
 
 _namespaces = itertools.count()
@@ -75,3 +77,15 @@ def store(location, opened):
 @pytest.fixture
 def retry_at_once(monkeypatch):
     monkeypatch.setattr(outage, "RETRY_AFTER", 0)
+
+
+@pytest.fixture
+def new_cache(location):
+    """Opens one more cache on the test's store."""
+
+    def open_cache(**settings):
+        settings.setdefault("text", Matching(Words(), guard=False))
+        return stack.enter_context(Cache(location, **settings))
+
+    with ExitStack() as stack:
+        yield open_cache

@@ -1,0 +1,1 @@
+"""What the stores withstand: crashes, many writers, and endless traffic."""
