@@ -22,7 +22,12 @@ def faq_context(system_prompts: Sequence[str] | Literal["any"]) -> Context:
     return Context(None, curated=[None, *({"system_prompt": prompt} for prompt in named)])
 
 
-def curated_contexts(system_prompt: str) -> list[Any]:
-    """The contexts whose curated answers may serve a first turn under `system_prompt`."""
+def curated_contexts(system_prompt: str, *, templated: bool) -> list[Any]:
+    """The contexts whose curated answers may serve a first turn under `system_prompt`.
+
+    A template round the question is an instruction that the operator has not named.
+    """
+    if templated:
+        return [_ANY]
     prompt = system_prompt.strip()
     return [{"system_prompt": prompt}, _ANY] if prompt else [None]
