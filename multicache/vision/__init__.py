@@ -10,10 +10,10 @@ if TYPE_CHECKING:
     from multicache.vision.captioners import EndpointCaptioner as EndpointCaptioner
     from multicache.vision.captioners import LocalCaptioner as LocalCaptioner
     from multicache.vision.captions import Caption as Caption
+    from multicache.vision.captions import News as News
     from multicache.vision.captions import Savings as Savings
     from multicache.vision.judge import FrameJudge as FrameJudge
     from multicache.vision.stream import caption_stream as caption_stream
-    from multicache.vision.stream import curate_scenes as curate_scenes
     from multicache.vision.vlm_judge import VLMJudge as VLMJudge
 
 # Imported on first use, because the base install reaches this package to decode pictures.
@@ -23,10 +23,10 @@ _HOMES = {
     "EndpointCaptioner": "captioners",
     "FrameJudge": "judge",
     "LocalCaptioner": "captioners",
+    "News": "captions",
     "Savings": "captions",
     "VLMJudge": "vlm_judge",
     "caption_stream": "stream",
-    "curate_scenes": "stream",
 }
 __all__ = list(_HOMES)
 

@@ -1,0 +1,157 @@
+"""Video files and network streams, through PyAV."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from multicache.errors import InputError, TooLargeError
+from multicache.vision.captions import timestamp
+from multicache.vision.images import MAX_PIXELS, Frame
+
+Timed = tuple[float, Callable[[], Frame]]
+"""A frame's time, and a call that makes its pixels: frames that are not sampled cost less."""
+
+NETWORK_TIMEOUT = 5.0
+_NETWORK_OPTIONS = {
+    "rtsp_transport": "tcp",
+    "analyzeduration": "500000",
+    "fpsprobesize": "0",
+    "tls_verify": "1",
+}
+_LOOSE_TIMING = 0.5
+_LONGEST_DAMAGE = 1.0
+
+
+class Video:
+    """An open file or stream. Its errors name it as `name`, never by its URL."""
+
+    def __init__(self, location: Path | str, name: str) -> None:
+        self._name = name
+        self._reformatter = VideoReformatter()
+        self._remote = remote = isinstance(location, str)
+        with self._errors("cannot be opened"):
+            self._container = av.open(
+                location,
+                "r",
+                options=_NETWORK_OPTIONS if remote else None,
+                timeout=(2 * NETWORK_TIMEOUT, NETWORK_TIMEOUT) if remote else None,
+            )
+        self._format = self._container.format.name
+        self.endless = remote and not self._container.duration
+        self.in_segments = self._format in ("hls", "dash")
+        self.end = 0.0
+        """Where the last frame that was read ends."""
+        try:
+            self._stream = self._video_stream()
+        except InputError:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._container.close()
+
+    def check(self) -> float:
+        """Read to the end without decoding, to find a cut before any work is done. The length."""
+        with self._errors("is damaged"):
+            return max(map(_end, self._packets()), default=0) - self._start
+
+    def frames(self) -> Iterator[Timed]:
+        time = shift = 0.0
+        step = 1 / float(self._stream.guessed_rate or 25)
+        number = -1
+        with self._errors("stopped"):
+            for number, frame in enumerate(self._decoded()):
+                ticks, tick = frame.best_effort_timestamp, float(self._stream.time_base or 0)
+                stamp = self.end - shift if ticks is None else ticks * tick - self._start
+                if number and stamp + shift < time - _LOOSE_TIMING:
+                    shift = self.end - stamp  # Joined recordings start their clock again.
+                time = max(stamp + shift, time)
+                self.end = time + (frame.duration * tick or step)
+                yield time, lambda frame=frame: self._pixels(frame)  # type: ignore[misc]
+        if number < 0:
+            raise InputError(f"The video {self._name!r} has no frame that can be decoded.")
+
+    @property
+    def _start(self) -> float:
+        return (self._container.start_time or 0) / av.time_base
+
+    def _video_stream(self) -> av.VideoStream:
+        stream = self._container.streams.best("video")
+        # FFmpeg would draw a text file as a terminal, and play an album's cover.
+        if (
+            not isinstance(stream, av.VideoStream)
+            or self._format == "tty"
+            or stream.cctx is None
+            or stream.disposition & av.stream.Disposition.attached_pic
+        ):
+            raise InputError(f"{self._name!r} holds no video that can be decoded.")
+        if stream.cctx.width * stream.cctx.height > MAX_PIXELS:
+            raise TooLargeError(f"The video {self._name!r} is past {MAX_PIXELS:,} pixels a frame.")
+        stream.cctx.options = {"max_pixels": str(MAX_PIXELS)}
+        return stream
+
+    def _packets(self) -> Iterator["av.Packet[Any]"]:
+        reached, last = 0.0, None
+        for packet in self._container.demux():
+            if packet.size:
+                reached, last = max(reached, _end(packet)), packet
+            if packet.stream.index == self._stream.index:
+                yield packet
+        declared = (self._container.duration or 0) / av.time_base
+        if self._format == "avi":  # FFmpeg shortens the duration to fit what is left of the file.
+            declared = float(self._stream.frames * (self._stream.time_base or 0))
+        torn = last is not None and last.is_corrupt
+        if last is not None and self._format == "gif":  # It declares no length, but marks its end.
+            torn = not re.search(rb"\0;|\0\Z", bytes(last)[-64:])
+        if not self.endless and (torn or reached < declared - _LOOSE_TIMING):
+            raise InputError(
+                f"The video {self._name!r} is cut off at {timestamp(reached - self._start)}. "
+                "To keep what is there, run: ffmpeg -i VIDEO -c copy repaired.mkv"
+            )
+
+    def _decoded(self) -> Iterator[av.VideoFrame]:
+        """A few bad packets are a glitch, as at the start of a stream. More would hide events."""
+        good_until = None
+        for packet in self._packets():
+            try:
+                frames = self._stream.decode(packet)
+            except av.InvalidDataError:
+                if good_until is not None and _end(packet) > good_until + _LONGEST_DAMAGE:
+                    raise InputError(
+                        f"The video {self._name!r} is damaged after {timestamp(self.end)}."
+                    ) from None
+            else:
+                good_until = _end(packet) if frames else good_until
+                yield from frames
+
+    def _pixels(self, frame: av.VideoFrame) -> Frame:
+        """As a player shows it: with square pixels, and upright."""
+        width = round(frame.width * (self._stream.sample_aspect_ratio or 1))
+        with self._errors("is damaged"):
+            pixels = self._reformatter.reformat(frame, width, format="bgr24").to_ndarray()
+        return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)), np.uint8)
+
+    @contextmanager
+    def _errors(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except av.FFmpegError as error:
+            cause = error.strerror
+            if isinstance(error, av.ExitError):
+                cause = "it does not answer"
+            elif isinstance(error, av.InvalidDataError | av.EOFError):
+                silent = "it does not answer, or " if self._remote else "it "
+                cause = f"{silent}is cut off, damaged or not a video"
+            # The original error holds the URL with its password.
+            raise InputError(f"The video {self._name!r} {what}: {cause}.") from None
+
+
+def _end(packet: "av.Packet[Any]") -> float:
+    start = packet.dts if packet.pts is None else packet.pts
+    return float(((start or 0) + (packet.duration or 0)) * (packet.time_base or 0))
