@@ -35,7 +35,7 @@ class Synthetic:
 
 
 class Prompts(Synthetic):
-    """Variants score 0.9, prompts of one topic 0.55, and others 0.1. Few topics take most traffic."""
+    """Variants score 0.9, prompts of one topic 0.55, and others 0.1. A few topics are busy."""
 
     def mix(self, number, dice, noise):
         topic = self.directions[int(2000 ** dice.random())]

@@ -94,8 +94,10 @@ class RedisStore:
         return sorted(set(self._paged("foreign_keys", _KEYS_PER_PAGE, modality, fingerprint)))
 
     def set_vectors(self, fingerprint: str, vectors: Mapping[int, bytes]) -> None:
-        pairs = chain.from_iterable((int(key_id), vector) for key_id, vector in vectors.items())
-        self._write("set_vectors", (fingerprint, *pairs), PATIENT_WAIT)
+        arguments: list[Argument] = [fingerprint]
+        for key_id, vector in vectors.items():
+            arguments += (int(key_id), vector)
+        self._write("set_vectors", arguments, PATIENT_WAIT)
 
     def add(
         self,
@@ -143,13 +145,12 @@ class RedisStore:
 
     def invalidate(self, invalidation: Invalidation) -> int:
         labels = pack_labels(invalidation.labels)
-        removed: int
         removed, fence = self._write(
             "invalidate", (labels, int(invalidation.curated), NEVER), PATIENT_WAIT
         )
         if invalidation.curated:
             self._server.remember_withdrawal(fence, labels)
-        return removed
+        return int(removed)
 
     def invalidations(self, fence: int) -> tuple[list[Invalidation], int] | None:
         current, lines = self._server.run("invalidations", (fence,))

@@ -21,8 +21,8 @@ def keep_text(db: Connection, owner: int, text: bytes) -> int | None:
     # Four sizes to each doubling: few enough that a freed slot soon finds a use.
     step = max(_SMALLEST_SLOT, 2 ** len(text).bit_length() // 8)
     body = text.ljust(max(1, -(-len(text) // step)) * step, b"\0")
-    slot: int | None
-    (slot,) = db.execute("SELECT min(id) FROM free_slots WHERE size = ?", (len(body),)).fetchone()
+    free = db.execute("SELECT min(id) FROM free_slots WHERE size = ?", (len(body),))
+    slot: int | None = free.fetchone()[0]
     if slot is None:
         return db.execute("INSERT INTO slots VALUES (NULL, ?)", (body,)).lastrowid
     db.execute("UPDATE slots SET body = ? WHERE id = ?", (body, slot))

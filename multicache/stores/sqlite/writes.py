@@ -14,11 +14,10 @@ _TRIM_STEP = 256
 
 
 def next_id(db: Connection, fence: int | None = None) -> int:
-    serial: int
     serial, current = db.execute("SELECT serial, fence FROM state").fetchone()
     if fence not in (None, current):
         raise FencedError
-    return serial + 1
+    return int(serial) + 1
 
 
 def add_answer(
@@ -146,12 +145,11 @@ def _labelled(db: Connection, labels: Sequence[str]) -> list[int]:
 def _keep_equal(db: Connection, answer: NewAnswer, labels: str, now: float) -> int | None:
     """Remove the answers made for this query, except a live and equal one, which is renewed."""
     key = answer.key
-    kept: int | None
-    (kept,) = db.execute(
+    kept: int | None = db.execute(
         "SELECT max(id) FROM full_answers"
         " WHERE partition = ? AND digest = ? AND expires > ? AND curated = ? AND value = ?",
         (key.partition, key.digest, now, key.rank == Rank.CURATED, answer.value),
-    ).fetchone()
+    ).fetchone()[0]
     db.execute(
         "DELETE FROM answers WHERE partition = ? AND digest = ? AND id IS NOT ?",
         (key.partition, key.digest, kept),
