@@ -44,7 +44,7 @@ def curate(
             raise type(error)(f"Pair {number} cannot be curated. {error}") from None
     answers = [answer for lane in items for answer in _answers(lane, [*items[lane].values()])]
     scopes = {answer.labels[0] for answer in answers} or {scope_label(scope)}
-    ledger.add(answers, replacing=[min(scopes), *labels] if replace else None)
+    ledger.add(answers, replacing=[[label, *labels] for label in scopes] if replace else ())
     return sum(map(len, items.values()))
 
 

@@ -60,15 +60,16 @@ class Store(Protocol):
         now: float,
         *,
         fence: int | None = None,
-        replacing: Sequence[str] | None = None,
+        replacing: Sequence[Sequence[str]] = (),
     ) -> list[int | None]:
         """Store all the answers or none, evict down to the limits, and return their ids.
 
         A model's answer gives way to any live key of its query: its id is None. Any other
         replaces that key, and every answer made for the query in that partition; but a live one
         with an equal value keeps its id, promotions and verdicts (bar one on its own query), and
-        takes the new labels and expiry. Curated answers that have all the labels in `replacing`,
-        and are not among `answers`, are removed. Raises `FencedError` if `fence` is not current.
+        takes the new labels and expiry. Curated answers that have all the labels of any set in
+        `replacing`, and are not among `answers`, are removed. Raises `FencedError` if `fence` is
+        not current.
         """
 
     def promote(self, key: NewKey, answer_id: int, limits: Limits, now: float, fence: int) -> bool:

@@ -27,8 +27,8 @@ def pages(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
-def is_users_write(answers: Sequence[NewAnswer], replacing: Sequence[str] | None) -> bool:
-    return replacing is not None or any(answer.key.rank != Rank.MODEL for answer in answers)
+def is_users_write(answers: Sequence[NewAnswer], replacing: Sequence[Sequence[str]]) -> bool:
+    return bool(replacing) or any(answer.key.rank != Rank.MODEL for answer in answers)
 
 
 def check_fit(answers: Sequence[NewAnswer], limits: Limits) -> None:

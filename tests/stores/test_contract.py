@@ -98,13 +98,18 @@ def test_a_put_raises_the_rank_of_an_equal_models_answer(store):
 
 
 def test_replacing_removes_the_other_curated_answers_with_those_labels(store):
-    for query, labels in [("kept", "sf"), ("dropped", "sf"), ("unrelated", "s")]:
+    for query, labels in [
+        ("kept", "sf"),
+        ("dropped", "sf"),
+        ("also dropped", "t"),
+        ("unrelated", "s"),
+    ]:
         add(store, query, rank=Rank.CURATED, labels=list(labels))
     add(store, "dynamic", labels=["s", "f"])
     again = [answer("kept", rank=Rank.CURATED, labels=["s", "f"])]
-    store.add(again, ROOMY, 0, replacing=["s", "f"])
+    store.add(again, ROOMY, 0, replacing=[["s", "f"], ["t"]])
     assert [row.query for row in store.answers(0)] == [b"kept", b"unrelated", b"dynamic"]
-    assert store.add([], ROOMY, 0, replacing=["s"]) == []
+    assert store.add([], ROOMY, 0, replacing=[["s"]]) == []
     assert store.totals().curated == 0
 
 

@@ -38,7 +38,7 @@ def play(store, seed):
                 outcome = named(store.add([new], limits, now)[0])
             case 5 | 6:
                 batch = [answer(q, value, Rank.CURATED, labels=labels) for q in (query, "a")]
-                replacing = dice.choice([None, labels])
+                replacing = dice.choice([[], [labels]])
                 outcome = list(map(named, store.add(batch, limits, now, replacing=replacing)))
             case 7 | 8 | 9:
                 rank = dice.choice([Rank.PROMOTED, Rank.PROMOTED_TO_CURATED])

@@ -106,11 +106,11 @@ class RedisStore:
         now: float,
         *,
         fence: int | None = None,
-        replacing: Sequence[str] | None = None,
+        replacing: Sequence[Sequence[str]] = (),
     ) -> list[int | None]:
         check_fit(answers, limits)
         arguments: list[Argument] = [*limits, float(now), "" if fence is None else fence]
-        arguments.append("" if replacing is None else pack_labels(replacing))
+        arguments += (len(replacing), *map(pack_labels, replacing))
         for key, value, labels in answers:
             arguments += (*_key(key), value, pack_labels(labels))
         wait = PATIENT_WAIT if is_users_write(answers, replacing) else BRIEF_WAIT

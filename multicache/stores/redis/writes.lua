@@ -85,16 +85,19 @@ local function add_answer(key, value, labels, now)
 end
 
 function additions.add()
-  local capacity, max_bytes, now, fence, replacing = number(), number(), number(), number(), argument()
+  local capacity, max_bytes, now, fence = number(), number(), number(), number()
   if is_fenced(fence) then return false end
-  local ids, added = {}, {}
+  local replacing, ids, added = {}, {}, {}
+  for i = 1, number() do replacing[i] = argument() end
   while ARGV[cursor + 1] do
     local id = add_answer(key_argument(), argument(), argument(), now)
     ids[#ids + 1], added[id] = id and tonumber(id), true
   end
-  for _, id in ipairs(replacing == '' and {} or labelled(replacing)) do
-    local answer = not added[id] and load_answer(id)
-    if answer and answer.rank == CURATED then remove_answer(answer) end
+  for _, labels in ipairs(replacing) do
+    for _, id in ipairs(labelled(labels)) do
+      local answer = not added[id] and load_answer(id)
+      if answer and answer.rank == CURATED then remove_answer(answer) end
+    end
   end
   evict(capacity, max_bytes, math.huge)
   return ids

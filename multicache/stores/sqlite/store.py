@@ -129,18 +129,18 @@ class SqliteStore:
         now: float,
         *,
         fence: int | None = None,
-        replacing: Sequence[str] | None = None,
+        replacing: Sequence[Sequence[str]] = (),
     ) -> list[int | None]:
         check_fit(answers, limits)
         labels = [pack_labels(answer.labels) for answer in answers]
-        curating = replacing is not None or any(key.rank == Rank.CURATED for key, _, _ in answers)
+        curating = bool(replacing) or any(key.rank == Rank.CURATED for key, _, _ in answers)
         with self._db.write(patient=is_users_write(answers, replacing), durable=curating) as db:
             first = writes.next_id(db, fence)
             ids = [
                 writes.add_answer(db, answer, labels[place], first + place, now)
                 for place, answer in enumerate(answers)
             ]
-            if replacing is not None:
+            if replacing:
                 writes.remove_curated(db, replacing, ids)
             writes.evict(db, limits)
         return ids

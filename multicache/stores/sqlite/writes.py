@@ -64,8 +64,10 @@ def promote(db: Connection, key: NewKey, answer_id: int, new_id: int, now: float
     return allowed is not None
 
 
-def remove_curated(db: Connection, labels: Sequence[str], spared: Sequence[int | None]) -> None:
-    doomed = set(_labelled(db, labels)).difference(spared)
+def remove_curated(
+    db: Connection, label_sets: Sequence[Sequence[str]], spared: Sequence[int | None]
+) -> None:
+    doomed = {id_ for labels in label_sets for id_ in _labelled(db, labels)}.difference(spared)
     db.executemany("DELETE FROM answers WHERE id = ? AND curated", zip(sorted(doomed)))
 
 
@@ -138,8 +140,9 @@ def trim_verdicts(db: Connection, limits: Limits) -> None:
 
 def _labelled(db: Connection, labels: Sequence[str]) -> list[int]:
     wanted = json.loads(pack_labels(labels))
-    having_each = " INTERSECT ".join(["SELECT answer_id FROM labels WHERE label = ?"] * len(wanted))
-    return [row[0] for row in db.execute(having_each or "SELECT id FROM answers", wanted)]
+    also = " AND EXISTS (SELECT 1 FROM labels WHERE label = ? AND answer_id = first.answer_id)"
+    having = "SELECT answer_id FROM labels first WHERE label = ?" + also * (len(wanted) - 1)
+    return [row[0] for row in db.execute(having if wanted else "SELECT id FROM answers", wanted)]
 
 
 def _keep_equal(db: Connection, answer: NewAnswer, labels: str, now: float) -> int | None:
