@@ -260,7 +260,9 @@ class Cache:
         except StoreError as error:
             runtime.ledger.report(error)
             totals = {}
-        return runtime.ledger.counters.stats(**totals)
+        estimates = (lane.estimated_error() for lane in runtime.lanes.in_use())
+        worst = max(filter(None, estimates), default=None)
+        return runtime.ledger.counters.stats(**totals, estimated_error=worst)
 
     def close(self) -> None:
         """Give pending verdicts a moment, then release the store. Exit does so too."""

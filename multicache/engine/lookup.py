@@ -98,7 +98,8 @@ def _by_meaning(
     lane: Lane, request: Request, vector: Vectors, newest_curated: int, dynamic: bool
 ) -> Result:
     tiers = lane.tiers_of(request, dynamic)
-    decide = lane.policy.decide
+    # The learned rule reads a neighbourhood, which the static tier alone does not show.
+    decide = (lane.policy if dynamic else lane.threshold_policy).decide
     for _ in range(_SEARCHES):
         inspector = lane.inspector(request)
         decision = decide(lane.neighbours(tiers, vector), inspector)

@@ -1,14 +1,15 @@
 """Putting a request's grey matches to the judge, and acting on the verdicts."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from multicache.encoding import Vectors
 from multicache.engine.lane import Lane
 from multicache.engine.request import Inspector, Request
 from multicache.errors import StoreError
-from multicache.policy.decision import MOST_CANDIDATES, Decision
+from multicache.policy.decision import MOST_CANDIDATES, Decision, Lesson, first_approved
+from multicache.policy.learned import Trial
 from multicache.stores.records import FullEntry, Rank
 from multicache.tiers.tier import Neighbour
 
@@ -34,7 +35,7 @@ class Review:
             inspector = inspector or self.lane.inspector(self.request)
             pairs = self._eligible(inspector)
             verdicts = self._verdicts(pairs, inspector, deadline)
-            approved = self._apply(pairs, verdicts)
+            approved = self._apply(pairs, verdicts, inspector)
         except StoreError as error:
             self.lane.ledger.report(error)
             return None
@@ -82,18 +83,45 @@ class Review:
                 break
         return verdicts
 
-    def _apply(self, pairs: list[Pair], verdicts: dict[int, bool]) -> Neighbour | None:
+    def _apply(
+        self, pairs: list[Pair], verdicts: dict[int, bool], inspector: Inspector
+    ) -> Neighbour | None:
         if not verdicts:
             return None
-        lane, request, ledger = self.lane, self.request, self.lane.ledger
+        entries, trial = dict(pairs), self.decision.trial
         judged = [
-            (near, verdicts[near.answer_id]) for near, _ in pairs if near.answer_id in verdicts
+            (near, verdicts[near.answer_id]) for near in entries if near.answer_id in verdicts
         ]
-        lesson = lane.policy.learn(self.decision, judged)
-        if lesson.promote and not self._promote(lesson.promote, dict(pairs)[lesson.promote]):
+        lesson = trial.rule.learn(trial, judged) if trial else first_approved(judged)
+        if lesson.promote and not self._promote(lesson.promote, entries[lesson.promote]):
             return None
-        ledger.store.record(request.subject.digest, verdicts)
+        self.lane.ledger.store.record(self.request.subject.digest, verdicts)
+        if trial:
+            self._follow_up(trial, lesson, entries, inspector)
         return lesson.promote
+
+    def _follow_up(
+        self,
+        trial: Trial,
+        lesson: Lesson,
+        entries: dict[Neighbour, FullEntry],
+        inspector: Inspector,
+    ) -> None:
+        ledger, verifier = self.lane.ledger, self.lane.verifier
+        ledger.counters.add("audits", self.decision.serve)
+        for kin, into in lesson.merges:
+            ledger.store.merge(self.request.place.dynamic, kin, into)
+        if lesson.wrong:
+            ledger.counters.add("repairs")
+            # An answer's own key is right by definition, and the rejection keeps this query off it.
+            if entries[lesson.wrong].rank in (Rank.PROMOTED, Rank.PROMOTED_TO_CURATED):
+                ledger.store.remove_key(lesson.wrong.key_id)
+        if lesson.probe and lesson.promote:
+            case = inspector.case(entries[lesson.promote])
+            own = replace(case, cached_query=case.query, cached_text=case.text)
+            verifier.submit("probe", lambda: trial.rule.probed(verifier.ask([own])))
+        if trial.rule.stale:
+            verifier.submit("train", trial.rule.train)
 
     def _promote(self, near: Neighbour, entry: FullEntry) -> bool:
         """False if an invalidation has reached the answer since the request began."""

@@ -70,6 +70,8 @@ class Runtime:
             lane.tiers.close()
         with suppress(StoreError):
             self.ledger.flush_hits()
+            for lane in self.lanes.in_use():
+                lane.save_rule()
         self.store.close()
 
     def _start(self) -> None:
@@ -118,6 +120,7 @@ class Runtime:
             lane.tiers.tend()
             if tick % _TICKS_PER_SWEEP == 0:
                 lane.tiers.drop_idle()
+                lane.save_rule()
 
 
 def _before_fork() -> None:

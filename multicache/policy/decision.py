@@ -35,9 +35,17 @@ class Lesson(NamedTuple):
     """What follows from a request's verdicts."""
 
     promote: Neighbour | None
-    remove: Neighbour | None = None
+    wrong: Neighbour | None = None
+    """The key through which an answer was served that the judge then rejected."""
     merges: Sequence[tuple[int, int]] = ()
     """Pairs of a kin and the kin that it joins."""
+    probe: bool = False
+    """Whether to ask about the promoted answer again, to measure the judge's consistency."""
+
+
+def first_approved(verdicts: Verdicts) -> Lesson:
+    approved = [candidate for candidate, verdict in verdicts if verdict]
+    return Lesson(max(approved, key=lambda near: near.static, default=None))
 
 
 class ThresholdPolicy:
@@ -56,10 +64,6 @@ class ThresholdPolicy:
             widen = self._settings.verify_dynamic and not decision.serve
             decision.candidates = one_per_answer(curated + grey) if widen else curated
         return decision
-
-    def learn(self, decision: Decision, verdicts: Verdicts) -> Lesson:
-        approved = [candidate for candidate, verdict in verdicts if verdict]
-        return Lesson(max(approved, key=lambda near: near.static, default=None))
 
     def _serve(self, neighbours: Sequence[Neighbour], inspect: Inspect) -> Decision:
         threshold = self._settings.threshold

@@ -96,9 +96,14 @@ class Verifier:
         return None
 
     def drain(self, timeout: float | None) -> bool:
-        with self._lock:
-            jobs = list(self._jobs.values())
-        return not wait(jobs, timeout).not_done
+        started = time.monotonic()
+        for _ in range(2):  # The second round is for the training that the first has queued.
+            with self._lock:
+                jobs = list(self._jobs.values())
+            left = None if timeout is None else started + timeout - time.monotonic()
+            if jobs and wait(jobs, left).not_done:
+                return False
+        return True
 
     def close(self) -> None:
         self.drain(_GRACE_SECONDS / 2)

@@ -1,67 +1,28 @@
-"""Nearest-neighbour search: an exact matrix for new vectors, and an hnswlib graph behind it.
+"""Nearest-neighbour search: an exact matrix for new vectors, and hnswlib graphs behind it.
 
 Vectors arrive in the matrix, so storing and reopening cost no graph work, and `grow` moves them to
-the graph off the request path. A small index never has a graph.
+a graph off the request path. A small index never has a graph, and one that only grows has one.
+Under eviction there are a few: the newest takes insertions, and one that is half empty is given up.
+A graph loses the way to some vectors, most of all beside near-identical ones. `grow` looks for
+these strays, and keeps them in a second matrix.
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from threading import Event, Lock
-from typing import Any
-
-import numpy as np
 
 from multicache.encoding import Vectors
+from multicache.tiers.graph import Graph
+from multicache.tiers.matrix import Matrix
 
 # Below this the matrix is about as fast, and saves the 2.6 MB that an empty graph takes.
 GRAPH_FROM = 4096
 MATRIX_BESIDE_GRAPH = 128
+MOST_STRAYS = 2048
 
-_LINKS, _BUILD_BREADTH, _SEARCH_BREADTH = 16, 100, 64
-_PRIVATE_CHUNK, _LOCKED_CHUNK = 256, 2
-
-
-class _Matrix:
-    def __init__(self) -> None:
-        self.labels: list[int] = []
-        self.row_of: dict[int, int] = {}
-        self._rows: Vectors = np.empty((0, 0), np.float32)
-
-    def add(self, labels: Sequence[int], vectors: Vectors) -> None:
-        start, end = len(self.labels), len(self.labels) + len(labels)
-        if end > len(self._rows):
-            self._resize(end + end // 2, vectors.shape[1])
-        self._rows[start:end] = vectors
-        self.labels.extend(labels)
-        self.row_of.update(zip(labels, range(start, end), strict=True))
-
-    def remove(self, label: int) -> None:
-        row, last = self.row_of.pop(label), self.labels.pop()
-        count = len(self.labels)
-        if last != label:
-            self._rows[row], self.labels[row], self.row_of[last] = self._rows[count], last, row
-        if len(self._rows) > 4 * max(count, MATRIX_BESIDE_GRAPH):
-            self._resize(2 * count, self._rows.shape[1])
-            self.row_of = dict(self.row_of)
-
-    def vectors(self, labels: Sequence[int]) -> Vectors:
-        return self._rows[[self.row_of[label] for label in labels]]
-
-    def search(self, vector: Vectors, count: int) -> list[tuple[float, int]]:
-        if not self.labels:
-            return []
-        scores = np.vecdot(self._rows[: len(self.labels)], vector)
-        if len(scores) <= count:
-            return list(zip(scores.tolist(), self.labels, strict=True))
-        best = scores.argpartition(-count)[-count:]
-        labels = map(self.labels.__getitem__, best.tolist())
-        return list(zip(scores[best].tolist(), labels, strict=True))
-
-    def _resize(self, rows: int, width: int) -> None:
-        resized = np.empty((rows, width), np.float32)
-        if self.labels:
-            resized[: len(self.labels)] = self._rows[: len(self.labels)]
-        self._rows = resized
+_WASTE_OF_EVICTION, _MOST_WASTE, _MOST_UNAUDITED = 1 / 8, 1 / 2, 1 / 5
+_PRIVATE_CHUNK, _COPIED_CHUNK, _LOCKED_CHUNK = 256, 32, 2
 
 
 class VectorIndex:
@@ -69,100 +30,138 @@ class VectorIndex:
 
     def __init__(self) -> None:
         self._lock = Lock()
-        self._matrix = _Matrix()
-        self._graph: Any = None
-        self._in_graph = 0
+        self._fresh, self._strays = Matrix(), Matrix()
+        self._graphs: list[Graph] = []
+        self._open: Graph | None = None
+        self._size = 0
         self._next_label = 0
 
     @property
     def overdue(self) -> bool:
         """Whether `grow` has work."""
-        limit = GRAPH_FROM if self._graph is None else MATRIX_BESIDE_GRAPH
-        return len(self._matrix.labels) >= limit
-
-    @property
-    def hollow(self) -> bool:
-        """Whether most of the graph is deleted, which makes it slow and wasteful."""
-        return self._graph is not None and self._in_graph < self._graph.element_count // 4
+        if any(graph.waste > _MOST_WASTE or self._audit_due(graph) for graph in self._graphs):
+            return True
+        waiting = len(self._fresh.labels) >= MATRIX_BESIDE_GRAPH
+        return waiting and (self._open is not None or self._size >= GRAPH_FROM)
 
     def add(self, vectors: Vectors) -> range:
         with self._lock:
             labels = range(self._next_label, self._next_label + len(vectors))
             self._next_label = labels.stop
-            self._matrix.add(labels, vectors)
+            self._fresh.add(labels, vectors)
+            self._size += len(labels)
         return labels
 
     def remove(self, label: int) -> None:
         with self._lock:
-            if label in self._matrix.row_of:
-                self._matrix.remove(label)
+            self._size -= 1
+            if label in self._fresh.row_of:
+                self._fresh.remove(label)
+            elif label in self._strays.row_of:
+                self._strays.remove(label)
             else:
-                self._graph.mark_deleted(label)
-                self._in_graph -= 1
+                next(graph for graph in self._graphs if label in graph.labels).remove(label)
 
     def search(self, vector: Vectors, count: int) -> list[tuple[float, int]]:
         """Similarity and label of the nearest vectors, the nearest first."""
         with self._lock:
-            found = self._matrix.search(vector, count)
-            reachable = min(count, self._in_graph)
-            while reachable:
-                try:
-                    labels, distances = self._graph.knn_query(vector, reachable, num_threads=1)
-                except RuntimeError:  # Its way to say that it reached fewer than were asked for.
-                    reachable //= 2
-                    continue
-                found += zip((1 - distances[0]).tolist(), labels[0].tolist(), strict=True)
-                break
+            found = self._fresh.search(vector, count) + self._strays.search(vector, count)
+            for graph in self._graphs:
+                found += graph.search(vector, count)
         found.sort(reverse=True)
         return found[:count]
 
     def grow(self, stop: Event) -> None:
-        """Move the matrix to the graph while searches go on. One thread at a time may call it."""
-        if self._graph is None:
-            self._build(stop)
-        while self._matrix.labels and not stop.is_set():
-            with self._lock:
-                labels = self._matrix.labels[-_LOCKED_CHUNK:]
-                self._insert(self._graph, labels, self._matrix.vectors(labels))
-                self._hand_over(labels)
-            time.sleep(0)  # Locks are not fair: let a waiting search in.
+        """Tend the graphs while searches go on. One thread at a time may call it."""
+        while self.overdue:
+            for _ in self._tend():
+                if stop.is_set():
+                    return
+                time.sleep(0)  # Locks are not fair: let a waiting search in.
 
-    def _build(self, stop: Event) -> None:
-        """Build the first graph aside, so that no search waits for it."""
-        import hnswlib
+    def _tend(self) -> Iterator[None]:
+        """Yields between short steps."""
+        for graph in [graph for graph in self._graphs if graph.waste > _MOST_WASTE]:
+            yield from self._give_up(graph)
+        yield from self._drain()
+        for graph in filter(self._audit_due, self._graphs):
+            yield from self._audit(graph)
 
+    def _give_up(self, graph: Graph) -> Iterator[None]:
+        if graph is self._open:
+            self._open = None
+        labels = iter(sorted(graph.labels))
+        while chunk := list(islice(labels, _COPIED_CHUNK)):
+            self._move(chunk, graph, self._fresh)
+            yield
+            yield from self._drain()
         with self._lock:
-            planned = list(self._matrix.labels)
-            width = self._matrix.vectors([]).shape[1]
-        graph = hnswlib.Index("ip", width)
-        graph.init_index(len(planned) + 1, _LINKS, _BUILD_BREADTH, allow_replace_deleted=True)
-        graph.set_ef(_SEARCH_BREADTH)
-        built: list[int] = []
+            self._graphs = [other for other in self._graphs if other is not graph]
+
+    def _drain(self) -> Iterator[None]:
+        if self._open and self._is_full(self._open):
+            self._open = None
+        if self._open is None:
+            if self._size >= GRAPH_FROM and self._fresh.labels:
+                yield from self._build()
+            return
+        for _ in range(0, len(self._fresh.labels), _LOCKED_CHUNK):
+            with self._lock:
+                labels = self._fresh.labels[-_LOCKED_CHUNK:]
+                self._open.add(labels, self._fresh.vectors(labels))
+                for label in reversed(labels):
+                    self._fresh.remove(label)
+            yield
+
+    def _is_full(self, graph: Graph) -> bool:
+        """Old keys go first, so graphs that are filled in turn also empty in turn."""
+        evicting = any(each.waste > _WASTE_OF_EVICTION for each in self._graphs)
+        return evicting and graph.places >= max(GRAPH_FROM, self._size // 2)
+
+    def _build(self) -> Iterator[None]:
+        """Build a graph aside, so that no search waits for it."""
+        with self._lock:
+            planned = list(self._fresh.labels)
+            graph = Graph(self._fresh.vectors([]).shape[1], len(planned) + 1)
         for start in range(0, len(planned), _PRIVATE_CHUNK):
-            if stop.is_set():
-                return
             with self._lock:
                 chunk = planned[start : start + _PRIVATE_CHUNK]
-                labels = [label for label in chunk if label in self._matrix.row_of]
-                vectors = self._matrix.vectors(labels)
-            self._insert(graph, labels, vectors)
-            built += labels
+                labels = [label for label in chunk if label in self._fresh.row_of]
+                vectors = self._fresh.vectors(labels)
+            graph.add(labels, vectors)
+            yield
         with self._lock:
-            self._graph = graph
-            self._hand_over(built)
+            self._open, self._graphs = graph, [*self._graphs, graph]
+            for label in reversed(planned):
+                if label in self._fresh.row_of:
+                    self._fresh.remove(label)
+                elif label in graph.labels:
+                    graph.remove(label)
 
-    def _insert(self, graph: Any, labels: list[int], vectors: Vectors) -> None:
-        vacant = graph.element_count - self._in_graph if graph is self._graph else 0
-        needed = graph.element_count + len(labels) - vacant
-        if needed > graph.max_elements:
-            graph.resize_index(needed + needed // 4)
-        if labels:
-            graph.add_items(vectors, labels, num_threads=1, replace_deleted=True)
+    def _audit_due(self, graph: Graph) -> bool:
+        """Insertions are what cuts vectors off, so a full graph is audited one last time."""
+        return graph.unaudited > (_MOST_UNAUDITED if graph is self._open else 0)
 
-    def _hand_over(self, labels: list[int]) -> None:
-        for label in reversed(labels):
-            if label in self._matrix.row_of:
-                self._matrix.remove(label)
-                self._in_graph += 1
-            else:
-                self._graph.mark_deleted(label)
+    def _audit(self, graph: Graph) -> Iterator[None]:
+        suspects = graph.begin_audit()
+        while True:
+            lost: list[int] = []
+            for start in range(0, len(suspects), _COPIED_CHUNK):
+                with self._lock:
+                    labels = [*graph.labels.intersection(suspects[start : start + _COPIED_CHUNK])]
+                    vectors = graph.vectors(labels)
+                lost += graph.lost(labels, vectors) if labels else ()
+                yield
+            room = MOST_STRAYS - len(self._strays.labels)
+            # Half the room is left for later audits, which would otherwise all have to widen.
+            if len(lost) <= room // 2 or not graph.widen():
+                break
+            suspects = lost
+        self._move(lost[:room], graph, self._strays)
+
+    def _move(self, labels: Sequence[int], graph: Graph, matrix: Matrix) -> None:
+        with self._lock:
+            if live := [label for label in labels if label in graph.labels]:
+                matrix.add(live, graph.vectors(live))
+            for label in live:
+                graph.remove(label)

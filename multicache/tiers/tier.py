@@ -23,6 +23,8 @@ class Neighbour(NamedTuple):
     answer_id: int
     kin: int
     static: bool
+    sketch: bytes
+    """The direction of its vector, a signed byte a dimension. Empty unless the policy wants it."""
 
 
 class Source(NamedTuple):
@@ -32,6 +34,7 @@ class Source(NamedTuple):
     fingerprint: Callable[[], str]
     embed: Callable[[Sequence[int]], tuple[list[int], Vectors]]
     """Encodes the queries of those of the keys that are live, and says which they were."""
+    sketches: bool = False
 
 
 class Tier:
@@ -41,7 +44,7 @@ class Tier:
         self._partition, self._static, self._source = partition, static, source
         self._lock = Lock()
         self._loaded = False
-        self._members: dict[int, Member] = {}
+        self._members: dict[int, tuple[int, int, int, bool, bytes]] = {}
         self._label_of: dict[int, int] = {}
         # Keys that were stored by a worker with another encoder.
         self._foreign: dict[int, Member] = {}
@@ -63,9 +66,9 @@ class Tier:
                 self._catch_up()
             if not self._members:
                 return []
-            members, static = self._members, self._static
+            members = self._members
             return [
-                Neighbour(similarity if similarity < 1 else 1.0, *members[label], static)
+                Neighbour(similarity if similarity < 1 else 1.0, *members[label])
                 for similarity, label in self.index.search(vector, count)
             ]
 
@@ -81,7 +84,7 @@ class Tier:
         # Unloaded until the end, so that a failure half way is made good by a fresh load.
         loaded, self._loaded = self._loaded, False
         arrivals = {}
-        if not loaded or self.index.hollow:
+        if not loaded:
             self.index, self._members, self._label_of, self._foreign = VectorIndex(), {}, {}, {}
             arrivals = {key.key_id: key for key in self._source.store.members(self._partition)}
         while self.changes:
@@ -93,7 +96,8 @@ class Tier:
                     del self._members[label]
                     self.index.remove(label)
             elif key_id in self._label_of:
-                self._members[self._label_of[key_id]] = Member(key_id, answer_id, kin)
+                label = self._label_of[key_id]
+                self._members[label] = (key_id, answer_id, kin, *self._members[label][3:])
             else:
                 arrivals[key_id] = Member(key_id, answer_id, kin)
         self._read_vectors(arrivals)
@@ -119,6 +123,12 @@ class Tier:
                 self._add(map(arrivals.__getitem__, own), vectors)
 
     def _add(self, members: Iterable[Member], vectors: Vectors) -> None:
-        if len(vectors):
-            for label, member in zip(self.index.add(vectors), members, strict=True):
-                self._members[label], self._label_of[member.key_id] = member, label
+        if not len(vectors):
+            return
+        sketches = [b""] * len(vectors)
+        if self._source.sketches:
+            scaled = vectors * (127 / np.abs(vectors).max(axis=1, keepdims=True))
+            sketches = [row.tobytes() for row in np.rint(scaled).astype(np.int8)]
+        for label, member, sketch in zip(self.index.add(vectors), members, sketches, strict=True):
+            self._members[label] = (*member, self._static, sketch)
+            self._label_of[member.key_id] = label

@@ -1,0 +1,173 @@
+"""The learned rule: serve all that the error budget allows, safest first."""
+
+import random
+from collections.abc import Sequence
+from threading import Lock
+from typing import Any, NamedTuple
+
+from multicache.matching import Resolved
+from multicache.modality import Objection
+from multicache.policy.budget import Budget
+from multicache.policy.decision import GONE, Decision, Inspect, Lesson, ThresholdPolicy, Verdicts
+from multicache.policy.kinship import Kinship
+from multicache.policy.neighbourhood import BREADTH, FEATURES, survey
+from multicache.policy.risk import RiskModel
+from multicache.stats import ErrorEstimate
+from multicache.tiers.tier import Neighbour
+
+RULE_VERSION = 1
+"""Raise it when the features change: what was learned for the old ones is then left alone."""
+
+_KEYS_TRIED = 5
+_WITNESSES = 2
+"""An answer must be known to fit this many nearby wordings before it overrules a doubt."""
+_NEAR_VERBATIM = 0.9
+_MOST_UNANSWERED = 100
+_AUDIT_CANDIDATES = 3
+
+
+class Trial(NamedTuple):
+    """What the rule saw of a request, kept until the verdicts come."""
+
+    rule: "LearnedPolicy"
+    features: list[float]
+    ranked: list[list[Neighbour]]
+    served: Neighbour | None
+    risk: float
+    audit_chance: float
+
+
+class LearnedPolicy:
+    breadth = BREADTH
+
+    def __init__(self, settings: Resolved, budget: float, saved: dict[str, Any] | None) -> None:
+        self._grey_floor, self._prior_risk = settings.grey_floor, budget
+        self._threshold = ThresholdPolicy(settings)
+        self._model = RiskModel(FEATURES + 3, saved and saved["model"])
+        self._budget = Budget(budget, saved and saved["budget"])
+        self._kinship = Kinship()
+        self._random = random.Random(0)
+        self._lock = Lock()
+        self._unanswered = 0
+        self._unsaved = False
+
+    def decide(self, neighbours: Sequence[Neighbour], inspect: Inspect) -> Decision:
+        if not neighbours or neighbours[0].similarity < self._grey_floor:
+            with self._lock:
+                self._budget.request(1, judged=False)
+            return self._threshold.decide(neighbours, inspect)
+        ranked, features = survey(neighbours)
+        objection = inspect(ranked[0][0])
+        if objection is GONE:
+            return Decision(GONE.cause, GONE.reason)
+        doubt = objection is not None and objection.doubt
+        features += [1.0, float(objection is None), float(objection is not None and not doubt)]
+        curated = {near.kin: near for near in reversed(neighbours) if near.static}
+
+        fit, cutoff = self._model.fit, self._budget.cutoff
+        risk = fit.risk(features) if fit else None
+        if risk is None:
+            decision = self._threshold.decide(neighbours, inspect)
+        elif risk > cutoff:
+            reason = f"The estimated risk of {risk:.1%} is over the limit of {cutoff:.1%}."
+            cause, reason = (objection.cause, objection.reason) if objection else ("risky", reason)
+            decision = Decision(cause, reason, ranked[0][0])
+        elif self._unanswered > _MOST_UNANSWERED:
+            # With no verdicts, nothing would show that the estimates have gone stale.
+            decision = self._threshold.decide(ranked[0], inspect)
+        else:
+            decision = self._safe(ranked[0], curated.get(ranked[0][0].kin), risk, inspect)
+        if risk is not None and risk <= cutoff and not decision.serve:
+            risk = 1
+
+        served = decision.match if decision.serve else None
+        delegates = [curated.get(keys[0].kin, keys[0]) for keys in ranked if self._is_grey(keys)]
+        with self._lock:
+            charge, chance = self._prior_risk if risk is None else risk, 1.0
+            if served:
+                rivals = [near for near in delegates if near.kin != served.kin]
+                delegates = [served, *rivals[: _AUDIT_CANDIDATES - 1]]
+                # A curated answer that a model's answer outvotes is always put to the judge.
+                if neighbours[0].static and neighbours[0].kin != served.kin:
+                    delegates = list(dict.fromkeys([served, neighbours[0], *rivals[:1]]))
+                else:
+                    chance = self._budget.audit_chance(charge)
+                if self._random.random() >= chance:
+                    delegates = []
+                self._budget.served(charge, chance, audited=bool(delegates))
+            self._budget.request(risk, judged=bool(delegates))
+            self._unanswered += bool(delegates)
+        decision.candidates = delegates
+        decision.trial = Trial(self, features, ranked, served, charge, chance)
+        return decision
+
+    def learn(self, trial: Trial, verdicts: Verdicts) -> Lesson:
+        by_kin = {near.kin: approved for near, approved in verdicts}
+        fit, served = self._model.fit, trial.served
+        wrong = served is not None and by_kin.get(served.kin) is False
+        with self._lock:
+            self._unanswered, self._unsaved = 0, True
+            if (leader := by_kin.get(trial.ranked[0][0].kin)) is not None:
+                self._model.observe(trial.features, rejected=not leader)
+            if served and served.kin in by_kin:
+                blame = fit.wrong_if_rejected(trial.risk) if fit and wrong else wrong
+                self._budget.audited(trial.risk, trial.audit_chance, blame)
+            sizes = {keys[0].kin: len(keys) for keys in trial.ranked}
+            fickle = fit is not None and fit.false_rejections > 0
+            best, merges = self._kinship.weigh(verdicts, sizes, fickle)
+            probe = self._model.wants_probe and len(verdicts) < 4
+            self._budget.set_cutoff()
+        return Lesson(best, served if wrong else None, merges, probe)
+
+    def probed(self, verdicts: Sequence[bool] | None) -> None:
+        """Note the verdict on an answer that the judge had just approved for the same query."""
+        if verdicts:
+            self._model.observe_probe(rejected=not verdicts[0])
+
+    @property
+    def stale(self) -> bool:
+        return self._model.stale
+
+    def train(self) -> None:
+        self._model.train()
+
+    def estimated_error(self) -> ErrorEstimate | None:
+        with self._lock:
+            return self._budget.estimate()
+
+    def news(self) -> dict[str, Any] | None:
+        """All that was learned, as JSON data, if there have been verdicts since the last call."""
+        with self._lock:
+            unsaved, self._unsaved = self._unsaved, False
+            return (
+                {"model": self._model.saved(), "budget": self._budget.saved()} if unsaved else None
+            )
+
+    def _is_grey(self, keys: Sequence[Neighbour]) -> bool:
+        return keys[0].similarity >= self._grey_floor
+
+    def _safe(
+        self, keys: list[Neighbour], curated: Neighbour | None, risk: float, inspect: Inspect
+    ) -> Decision:
+        """Serve the kin through a key that the guard accepts, a curated answer's if possible."""
+
+        def blocking(key: Neighbour) -> Objection | None:
+            objection = inspect(key)
+            return None if objection and objection.doubt and len(keys) >= _WITNESSES else objection
+
+        nearest = keys[0]
+        objection = blocking(nearest)
+        # A looser key must not let in what is plainly a trap for the nearest.
+        if not objection or not (objection.final or nearest.similarity >= _NEAR_VERBATIM):
+            usable = [key for key in keys if key.similarity >= self._grey_floor]
+            if curated:
+                usable.sort(key=lambda key: key.answer_id != curated.answer_id)
+            for key in usable[:_KEYS_TRIED]:
+                if not blocking(key):
+                    reason = f"The estimated risk of {risk:.2%} is within the error budget."
+                    return Decision("learned", reason, key, serve=True)
+        if objection is None:
+            return Decision(
+                "below_threshold", "The likeliest answer is under the grey floor.", nearest
+            )
+        return Decision(objection.cause, objection.reason, nearest)

@@ -1,0 +1,88 @@
+"""Approximate search over many vectors, with hnswlib."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from multicache.encoding import Vectors
+
+_LINKS, _BUILD_BREADTH = 16, 100
+_FIRST_BREADTH, _WIDEST_BREADTH = 64, 256
+# A vector that so much narrower a search finds by itself is also found by queries near it.
+_AUDIT_NARROWING = 4
+_SAME = 1e-5
+
+
+class Graph:
+    """A removed vector keeps its place. hnswlib can reuse one, but that takes ten times as long as
+    an insertion and cuts other vectors off. No search may overlap `add`."""
+
+    def __init__(self, width: int, room: int) -> None:
+        import hnswlib
+
+        self.labels: set[int] = set()
+        self.places = 0
+        self._audited_places = 0
+        self._breadth = _FIRST_BREADTH
+        self._hnsw: Any = hnswlib.Index("ip", width)
+        self._hnsw.init_index(room, _LINKS, _BUILD_BREADTH)
+        self._hnsw.set_ef(self._breadth // _AUDIT_NARROWING)
+
+    @property
+    def waste(self) -> float:
+        return 1 - len(self.labels) / max(1, self.places)
+
+    @property
+    def unaudited(self) -> float:
+        """The share of it that was added since `begin_audit`."""
+        return (self.places - self._audited_places) / max(1, self.places)
+
+    def add(self, labels: Sequence[int], vectors: Vectors) -> None:
+        if not labels:
+            return
+        self.places += len(labels)
+        if self.places > self._hnsw.max_elements:
+            self._hnsw.resize_index(self.places + self.places // 4)
+        self._hnsw.add_items(vectors, labels, num_threads=1)
+        self.labels.update(labels)
+
+    def remove(self, label: int) -> None:
+        self.labels.remove(label)
+        self._hnsw.mark_deleted(label)
+
+    def vectors(self, labels: Sequence[int]) -> Vectors:
+        return np.asarray(self._hnsw.get_items(labels), np.float32)
+
+    def search(self, vector: Vectors, count: int) -> list[tuple[float, int]]:
+        # hnswlib searches as broadly as the results asked for, which leaves its `ef` to audits.
+        wanted = min(max(count, self._breadth), len(self.labels))
+        while wanted:
+            try:
+                labels, distances = self._hnsw.knn_query(vector, wanted, num_threads=1)
+            except RuntimeError:  # Its way to say that it reached fewer than were asked for.
+                wanted //= 2
+                continue
+            scores = (1 - distances[0, :count]).tolist()
+            return list(zip(scores, labels[0, :count].tolist(), strict=True))
+        return []
+
+    def begin_audit(self) -> list[int]:
+        self._audited_places = self.places
+        return list(self.labels)
+
+    def lost(self, labels: Sequence[int], vectors: Vectors) -> list[int]:
+        """Those that a narrow search for their own vector does not find."""
+        try:
+            distances = self._hnsw.knn_query(vectors, 1, num_threads=1)[1][:, 0]
+        except RuntimeError:
+            return list(labels)
+        return [labels[row] for row in np.flatnonzero(distances > _SAME)]
+
+    def widen(self) -> bool:
+        """Search twice as broadly from now on, unless that would be too slow."""
+        if self._breadth >= _WIDEST_BREADTH:
+            return False
+        self._breadth *= 2
+        self._hnsw.set_ef(self._breadth // _AUDIT_NARROWING)
+        return True
