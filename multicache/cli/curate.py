@@ -91,15 +91,8 @@ def load_faq(
     replace: bool = False,
 ) -> int:
     """Curate each entry in its own scope, and return how many."""
-    groups: dict[str, tuple[Scope, list[tuple[str, Answer]]]] = {}
-    for entry in faq.entries:
-        _, pairs = groups.setdefault(scope_text(entry.scope), (entry.scope, []))
-        pairs.append((entry.question, Answer(entry.answer, entry.tags)))
-    context = faq_context(system_prompts)
-    return sum(
-        cache.curate(pairs, scope=scope, context=context, tags=tags, replace=replace)
-        for scope, pairs in groups.values()
-    )
+    pairs = [(each.question, Answer(each.answer, each.tags), each.scope) for each in faq.entries]
+    return cache.curate(pairs, context=faq_context(system_prompts), tags=tags, replace=replace)
 
 
 def _others(cache: Cache, faq: Faq, tags: Sequence[str]) -> int:

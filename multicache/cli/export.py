@@ -32,7 +32,8 @@ def export(file: Path | None, store: str, scope: Scope, tag: str | None, curated
     for answer in answers:
         if (tag is None or tag in answer.tags) and (answer.curated or not curated):
             key = scope_text(answer.scope), answer.query, repr(answer.value), answer.curated
-            earlier = merged[key].hits if key in merged else 0
-            merged[key] = replace(answer, hits=answer.hits + earlier)
+            earlier = merged.get(key, replace(answer, hits=0))
+            tags = tuple(sorted({*answer.tags, *earlier.tags}))
+            merged[key] = replace(answer, hits=answer.hits + earlier.hits, tags=tags)
     write_answers(file, merged.values(), ["curated", "hits"])
     click.echo(f"Exported {counted(len(merged), 'text answer')}.", err=file is None)

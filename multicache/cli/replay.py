@@ -155,7 +155,7 @@ def _table(trials: Sequence[Trial], prices: Prices) -> str:
                 trial.name,
                 f"{run.hits / run.requests:.1%}",
                 f"{run.curated / run.requests:.1%}",
-                "?" if error is None else f"{error.share:.2%}",
+                "?" if error is None else f"{error.estimate:.2%}",
                 "?" if error is None else f"{error.high:.2%}",
                 f"{run.judged / run.requests:.1%}",
                 f"{prices.saving(trial) / (run.requests * prices.model):.1%}",

@@ -20,7 +20,8 @@ _COUNTS = ("curated", "dynamic", "hits")
 def stats(store: str, as_json: bool) -> None:
     """Show what a store holds, and how often its answers were served.
 
-    Requests and misses are counted by each process: see `cache.stats()` or the proxy's metrics.
+    A curated answer counts once, and once more for each system prompt named with it. Requests
+    and misses are counted by each process: see `cache.stats()` or the proxy's metrics.
     """
     scopes: dict[str, Counter[str]] = defaultdict(Counter)
     with Cache(store, read_only=True) as cache:

@@ -74,7 +74,7 @@ def caveats(comparison: Comparison, trials: Sequence[Trial]) -> Iterator[str]:
             "There are no labels and no judge, so wrong hits are unknown and nothing is "
             "recommended. Give --label-column or --judge-model."
         )
-    elif not least.share and least.high > comparison.budget:
+    elif not least.estimate and least.high > comparison.budget:
         yield "The trace is too short to show that any setting keeps to the budget."
     if least is not None and not comparison.curated:
         yield "Nothing is curated, so Krites has nothing to promote and is left out. Give --faq."

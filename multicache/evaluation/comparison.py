@@ -3,19 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
 from numpy import format_float_positional
 from tqdm import tqdm
 
-from multicache import Matching
+from multicache import Case, Matching
 from multicache.evaluation.embedding import EmbedOnce
-from multicache.evaluation.grading import ErrorRate, counted_error, sampled_error
+from multicache.evaluation.grading import sampled_error, wilson
 from multicache.evaluation.judges import JudgeOnce, Oracle
 from multicache.evaluation.runs import Run, replay
 from multicache.evaluation.traces import Request
 from multicache.modality import Judge
+from multicache.stats import ErrorEstimate
 
 KRITES: dict[str, Any] = {
     "grey_floor": 0.0,
@@ -45,7 +47,7 @@ class Trial(NamedTuple):
     policy: Policy
     threshold: float | None
     run: Run
-    error: ErrorRate | None
+    error: ErrorEstimate | None
     """None if there is nothing to grade with."""
 
     @property
@@ -77,7 +79,9 @@ class Comparison:
     def trials(self, thresholds: Sequence[float] = ()) -> list[Trial]:
         """Run every policy, at these thresholds or else at those that a search visits."""
         if self._real_judge is not None:
-            self._real_judge.check(self.requests[0])
+            # A wrong address or key should show before any work is done.
+            first = self.requests[0]
+            self._real_judge(Case(first.prompt, first.prompt, first.value))
         self._embed()
         trials = [self._trial(Policy.EXACT), self._trial(Policy.DEFAULT)]
         if not thresholds and self._judge is None:
@@ -98,7 +102,7 @@ class Comparison:
         if trial.error is None:
             return False
         # This threshold is picked in hindsight and then recommended, so luck must not suffice.
-        error = trial.error.high if trial.policy is Policy.GUARDED else trial.error.share
+        error = trial.error.high if trial.policy is Policy.GUARDED else trial.error.estimate
         return error <= self.budget
 
     def _embed(self) -> None:
@@ -109,12 +113,16 @@ class Comparison:
 
     def _search(self, policy: Policy) -> list[Trial]:
         """Bisect for the lowest threshold that keeps to the budget."""
-        trials = {}
+        trials: dict[int, Trial] = {}
         low, high = _SEARCHED_PERCENTS
         while low <= high:
             middle = (low + high + 1) // 2
-            trials[middle] = self._trial(policy, middle / 100)
-            low, high = (low, middle - 1) if self.holds(trials[middle]) else (middle + 1, high)
+            trial = trials[middle] = self._trial(policy, middle / 100)
+            above = trials.get(high + 1)
+            # Where the guard alone decides what is served, a lower threshold changes nothing.
+            if policy is Policy.GUARDED and above and 0 < above.run.hits == trial.run.hits:
+                break
+            low, high = (low, middle - 1) if self.holds(trial) else (middle + 1, high)
         return [trials[percent] for percent in sorted(trials)]
 
     def _trial(self, policy: Policy, threshold: float | None = None) -> Trial:
@@ -132,14 +140,19 @@ class Comparison:
                 Matching(encoder=self.encoder, **settings),
                 self.curated,
                 exact=policy is Policy.EXACT,
-                after_each=progress.update,
+                after_each=partial(self._step, progress),
                 **self.limits,
             )
         if self.labelled:
-            return Trial(policy, threshold, run, counted_error(run))
+            return Trial(policy, threshold, run, wilson(run.wrong, run.requests))
         if self._judge is None:
             return Trial(policy, threshold, run, None)
         return Trial(policy, threshold, *sampled_error(run, self._judge, self.sample))
+
+    def _step(self, progress: "tqdm[Any]") -> None:
+        progress.update()
+        if self._real_judge is not None:
+            self._real_judge.check()
 
 
 def _progress(what: str, total: int) -> "tqdm[Any]":

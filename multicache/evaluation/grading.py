@@ -4,29 +4,17 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from math import sqrt
-from typing import NamedTuple
 
 from multicache.evaluation.runs import Run
 from multicache.modality import Judge
 from multicache.query import Case
+from multicache.stats import ErrorEstimate
 
 _Z = 1.96
 _CALLS_AT_ONCE = 4
 
 
-class ErrorRate(NamedTuple):
-    """A share of all requests, with its 95% interval."""
-
-    share: float
-    low: float
-    high: float
-
-
-def counted_error(run: Run) -> ErrorRate:
-    return _wilson(run.wrong, run.requests)
-
-
-def sampled_error(run: Run, judge: Judge, sample: int) -> tuple[Run, ErrorRate]:
+def sampled_error(run: Run, judge: Judge, sample: int) -> tuple[Run, ErrorEstimate]:
     """Grade some of the hits in doubt. Returns the run with those grades, and the estimate."""
     # Every policy is sampled in one order, so they share most of their cases and verdicts.
     order = random.Random(0).sample(range(run.requests), run.requests)
@@ -35,20 +23,27 @@ def sampled_error(run: Run, judge: Judge, sample: int) -> tuple[Run, ErrorRate]:
         for at in order
         if (outcome := run.outcomes[at]).source is not None and outcome.wrong is None
     ]
-    cases = dict(doubtful[:sample])
     outcomes = list(run.outcomes)
     with ThreadPoolExecutor(_CALLS_AT_ONCE) as pool:
-        for at, approved in zip(cases, pool.map(judge, cases.values()), strict=True):
-            outcomes[at] = outcomes[at]._replace(wrong=not approved)
+        try:
+            calls = {at: pool.submit(judge, case) for at, case in doubtful[:sample]}
+            # One timeout must not throw away a replay that the user has paid for.
+            graded = [at for at, call in calls.items() if call.exception() is None]
+        finally:
+            pool.shutdown(cancel_futures=True)
+    # If every call failed, the first one's error is raised here.
+    for at in graded or calls:
+        outcomes[at] = outcomes[at]._replace(wrong=not calls[at].result())
     run = replace(run, outcomes=outcomes)
-    if len(cases) == len(doubtful):
-        return run, counted_error(run)
+    if len(graded) == len(doubtful):
+        return run, wilson(run.wrong, run.requests)
     weight = len(doubtful) / run.requests
-    return run, ErrorRate(*(weight * share for share in _wilson(run.wrong, len(cases))))
+    return run, ErrorEstimate(*(weight * share for share in wilson(run.wrong, len(graded))))
 
 
-def _wilson(count: int, total: int) -> ErrorRate:
+def wilson(count: int, total: int) -> ErrorEstimate:
+    """A share, with its 95% interval."""
     centre = count + _Z**2 / 2
     spread = _Z * sqrt(count * (total - count) / total + _Z**2 / 4)
     low, high = ((centre + side) / (total + _Z**2) for side in (-spread, spread))
-    return ErrorRate(count / total, max(low, 0.0), min(high, 1.0))
+    return ErrorEstimate(count / total, max(low, 0.0), min(high, 1.0))

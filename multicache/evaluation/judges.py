@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from multicache.errors import model_errors
+from multicache.errors import ModelError, MulticacheError, model_errors
 from multicache.evaluation.traces import Request
 from multicache.modality import Judge
 from multicache.query import Case
 
-_UNRECORDED = "(Not on record. Take it to be a correct and complete answer to the cached query.)"
+_UNRECORDED = "(Not on record. Take it to be a correct and complete answer to the cached request.)"
+_FAILURES_IN_A_ROW = 10
 
 
 class Oracle:
@@ -41,6 +42,7 @@ class JudgeOnce:
         self._judge = judge
         self._recorded = {request.answer for request in requests}
         self._verdicts: dict[Case, bool] = {}
+        self._failures: list[Exception] = []
 
     def __call__(self, case: Case) -> bool:
         return self.judge_many([case])[0]
@@ -48,16 +50,22 @@ class JudgeOnce:
     def judge_many(self, cases: Sequence[Case]) -> list[bool]:
         cases = [self._shown(case) for case in cases]
         if new := [case for case in cases if case not in self._verdicts]:
-            many = getattr(self._judge, "judge_many", None)
-            self._verdicts.update(
-                zip(new, many(new) if many else map(self._judge, new), strict=True)
-            )
+            self.check()
+            try:
+                with model_errors("The judge"):
+                    many = getattr(self._judge, "judge_many", None)
+                    verdicts = many(new) if many else map(self._judge, new)
+                    self._verdicts.update(zip(new, verdicts, strict=True))
+            except MulticacheError as error:
+                self._failures.append(error)
+                raise
+            self._failures = []
         return [self._verdicts[case] for case in cases]
 
-    def check(self, request: Request) -> None:
-        """Raise what a wrong address or key would: a cache only counts its judge's failures."""
-        with model_errors("The judge"):
-            self(Case(request.prompt, request.prompt, request.value))
+    def check(self) -> None:
+        """Raise if the judge is down. A cache only counts its judge's failures, and goes on."""
+        if len(failures := self._failures) >= _FAILURES_IN_A_ROW:
+            raise ModelError(f"The judge failed {len(failures)} times in a row. {failures[-1]}")
 
     def _shown(self, case: Case) -> Case:
         # Where a label stands in for the answer, it would give the verdict away.

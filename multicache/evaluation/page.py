@@ -14,6 +14,7 @@ from multicache.reports import write_report
 
 _WORST = 10
 _PERIODS = 20
+_SHORTEST_PERIOD = 200
 
 
 class Series(NamedTuple):
@@ -65,16 +66,16 @@ def _trade_offs(trials: Sequence[Trial]) -> list[Series]:
     for trial in trials:
         if trial.error is not None:
             hits = trial.run.hits / trial.run.requests
-            tooltip = f"{trial.name}: {hits:.1%} hits, {trial.error.share:.2%} wrong"
+            tooltip = f"{trial.name}: {hits:.1%} hits, {trial.error.estimate:.2%} wrong"
             points = series.setdefault(trial.policy, Series(trial.policy, [])).points
-            points.append((trial.error.share, hits, tooltip))
+            points.append((trial.error.estimate, hits, tooltip))
     return list(series.values())
 
 
 def _timeline(trial: Trial) -> Series:
     curated = [outcome.result.hit and outcome.result.curated for outcome in trial.run.outcomes]
     points, end = [], 0
-    for period in np.array_split(curated, min(_PERIODS, ceil(len(curated) / 50))):
+    for period in np.array_split(curated, min(_PERIODS, ceil(len(curated) / _SHORTEST_PERIOD))):
         start, end, share = end + 1, end + len(period), float(period.mean())
         points.append((float(end), share, f"{trial.name}, requests {start}-{end}: {share:.1%}"))
     return Series(trial.policy, points)

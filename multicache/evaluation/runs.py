@@ -61,11 +61,12 @@ def replay(
     """
     oracle = Oracle([*curated, *requests])
     sources = {(scope_text(each.scope), each.value): each for each in curated}
+    # A curator would not approve two answers to one prompt, whatever its labels say.
+    prompts = {(scope_text(each.scope), each.prompt): each for each in curated}
     now = requests[0].time if requests else 0.0
     outcomes = []
     with Cache(text=matching, clock=lambda: now, **limits) as cache:
-        for each in curated:
-            cache.curate([(each.prompt, each.value)], scope=each.scope)
+        cache.curate([(each.prompt, each.value, each.scope) for each in prompts.values()])
         for request in requests:
             now, scope = request.time, scope_text(request.scope)
             lookup = cache.lookup(request.prompt, scope=request.scope, exact=exact)

@@ -59,7 +59,7 @@ def read_trace(
     requests = [
         Request(
             row_prompt(row, "prompt"),
-            row.text("label", required=True) if labelled else None,
+            row.text("label", required=True).casefold() if labelled else None,
             _answer(row),
             row_scope(row) if row.data("scope") else None,
             0.0 if time_column is None else _time(row),
@@ -78,7 +78,7 @@ def read_curated(path: str | PathLike[str], requests: Sequence[Request]) -> list
     for entry in faq.entries:
         label = None
         if requests[0].label is not None:
-            label = entry.row.text("label") or labels.get(entry.question)
+            label = entry.row.text("label").casefold() or labels.get(entry.question)
             if label is None:
                 raise entry.row.error("the trace has labels, so this answer needs a 'label' too.")
         for scope in [entry.scope] if faq.names_scopes else scopes:
@@ -119,7 +119,7 @@ def _time(row: Row) -> float:
     if text.replace(".", "", 1).isdecimal() and 1e8 <= float(text) < 1000 * _FIRST_MILLISECOND:
         return float(text) / (1000 if float(text) >= _FIRST_MILLISECOND else 1)
     try:
-        moment = datetime.fromisoformat(text)
+        moment = datetime.fromisoformat(text.replace("/", "-"))
     except ValueError:
         raise row.error(
             f"the time {text[:40]!r} is not like 2025-03-01 14:30, or Unix seconds or milliseconds."

@@ -57,6 +57,15 @@ def read_yaml(path: Path, columns: Sequence[Column]) -> list[Row]:
 
     # BaseLoader builds only strings, lists and mappings, so "007" and "no" stay as typed.
     class Loader(yaml.BaseLoader):
+        def construct_object(self, node: Any, deep: bool = False) -> Any:
+            # Aliases of aliases let a few lines stand for gigabytes.
+            earlier = self.constructed_objects.get(node, "")
+            parts = earlier.values() if isinstance(earlier, dict) else earlier
+            if not isinstance(earlier, str) and not all(isinstance(part, str) for part in parts):
+                line = node.start_mark.line + 1
+                raise InputError(f"{path}, line {line}: an alias cannot repeat nested data.")
+            return super().construct_object(node, deep)
+
         def construct_scalar(self, node: Any) -> Any:
             return "" if not node.style and node.value in ("~", "null") else node.value
 

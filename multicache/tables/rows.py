@@ -2,6 +2,7 @@
 
 import base64
 import json
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,10 @@ class Row:
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.path}, {self.place}: {cause}")
 
+    def empty(self, name: str) -> InputError:
+        hint = " So is a merged cell, or a formula with no saved result."
+        return self.error(f"the {name} is empty.{hint if self.place.startswith('sheet') else ''}")
+
     def data(self, name: str) -> Any:
         """Trimmed text ("" for nothing), or a list or mapping where the format has them."""
         cell = self.cells.get(name)
@@ -55,17 +60,17 @@ class Row:
                 f"the {name} is not in the form that the {ENCODED!r} column gives ({error}). "
                 "If it is now plain text, take it out of that column."
             ) from error
-        return text
+        return unicodedata.normalize("NFC", text)
 
     def text(self, name: str, *, required: bool = False) -> str:
         """The cell as words to match: the no-break spaces of pasted text become plain ones."""
         text = self.value(name)
         if not isinstance(text, str):
             raise self.error(f"the {name} is not text.")
-        if text == self.data(name):
+        if f"{name}=json" not in self._plain_text(ENCODED).split():
             text = text.replace("\xa0", " ")
         if required and not text.strip():
-            raise self.error(f"the {name} is empty.")
+            raise self.empty(name)
         return text
 
     def _plain_text(self, name: str) -> str:

@@ -91,14 +91,14 @@ def read_workbook(path: Path, columns: Sequence[Column], sheet: str | None) -> l
             if len(fitting := [name for name in headers if headers[name].complete]) > 1:
                 raise InputError(f"{path}: the sheets {fitting} all fit. Name one with --sheet.")
             name = max(headers, key=lambda name: headers[name][:2])
-            lines = list(_sheet_lines(book[name]))
-    return _rows(path, lines, headers[name], columns, f"sheet {name!r}, row")
+            lines = _sheet_lines(book[name], len(headers[name].headings))
+            return _rows(path, lines, headers[name], columns, f"sheet {name!r}, row")
 
 
-def _sheet_lines(sheet: Any) -> Iterator[Line]:
+def _sheet_lines(sheet: Any, width: int | None = None) -> Iterator[Line]:
     # Some programs declare too small a sheet, and openpyxl would stop there.
     sheet.reset_dimensions()
-    for number, row in enumerate(sheet.iter_rows(), 1):
+    for number, row in enumerate(sheet.iter_rows(max_col=width), 1):
         if any(cell.value is not None for cell in row):
             yield number, [_shown(cell) for cell in row]
 
@@ -141,7 +141,7 @@ def _header(lines: Iterable[Line], columns: Sequence[Column]) -> _Header:
 
 
 def _rows(
-    path: Path, lines: Sequence[Line], header: _Header, columns: Sequence[Column], unit: str
+    path: Path, lines: Iterable[Line], header: _Header, columns: Sequence[Column], unit: str
 ) -> list[Row]:
     if not header.number:
         raise InputError(f"{path} is empty.")

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unicodedata import is_normalized
 
 from multicache.errors import InputError, TooLargeError
 from multicache.tables.rows import ENCODED
@@ -64,7 +65,12 @@ def _encoded(row: Mapping[str, Any], altered: re.Pattern[str]) -> dict[str, str]
             # The quotes keep a leading "+" from starting a formula.
             record[name] = f'"{base64.b64encode(value).decode()}"'
             encodings.append(f"{name}=base64")
-        elif isinstance(value, str) and value and not altered.search(value):
+        elif (
+            isinstance(value, str)
+            and value
+            and is_normalized("NFC", value)
+            and not altered.search(value)
+        ):
             record[name] = value
         else:
             text = json.dumps(value, ensure_ascii=False)

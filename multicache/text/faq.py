@@ -143,7 +143,7 @@ def _is_curated(row: Row) -> bool:
 def _entry(row: Row, scope: Scope) -> FaqEntry:
     question = row_prompt(row, "question")
     if row.data("answer") == "":
-        raise row.error("the answer is empty.")
+        raise row.empty("answer")
     answer = row.value("answer")
     try:
         pack_value(answer)

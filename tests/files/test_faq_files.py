@@ -76,6 +76,7 @@ SAME = {
     "empty-rows.csv": CSV.replace("007\n", "007\n,\n\n") + ",\n",
     "joined.csv": CSV + CSV,
     "no-break-space.csv": CSV.replace("I log", "I\xa0log"),
+    "decomposed.csv": CSV.replace("é", "e\u0301"),
     "clean.jsonl": JSONL,
     "mark.jsonl": "\ufeff" + JSONL.replace("\n", "\r\n\r\n"),
     "list.json": json.dumps({"faq": [{"Q": q, "A": a} for q, a in PAIRS]}, indent=1),
@@ -107,6 +108,7 @@ REFUSED = {
     "surrogate.jsonl": ('{"question": "\\ud800", "answer": "a"}', "line 1: .* not valid Unicode"),
     "nested.yaml": ("- question: Why?\n  answer:\n    Note: this\n", "line 1: the answer is a"),
     "colon.yaml": ("- question: Why?\n  answer: Note: this\n", "line 2: not valid YAML"),
+    "aliases.yaml": ("a: &a [x]\nb: &b [*a, *a]\nc: [*b, *b]\n", "line 2: an alias cannot"),
     "tenant.csv": ("question,answer,tenant\nWhy?,So,acme\n", "row 2: .* for the scope acme"),
     "unvetted.csv": ("question,answer,curated\nWhy?,So,no\n", "row 2: every row says 'no'"),
     "renamed.xlsx": (CSV, "cannot be read as an xlsx workbook"),
@@ -146,6 +148,11 @@ def test_tsv_without_quoting_keeps_its_quotes(saved):
 def test_yaml_values_stay_as_typed(saved):
     path = saved("faq.yaml", "Open?: no\nWhen?: 12:30\nHow much?: 1.50\n")
     assert [answer for _, answer in read_faq(path)] == ["no", "12:30", "1.50"]
+
+
+def test_yaml_rows_may_share_an_answer_and_tags(saved):
+    rows = "- {q: Why, a: &so So, tags: &all [x]}\n- {q: How, a: *so, tags: *all}\n"
+    assert parse_faq(saved("faq.yaml", rows)).entries[1][1:] == ("How", "So", None, ["x"])
 
 
 def test_rows_carry_scopes_and_tags(saved):

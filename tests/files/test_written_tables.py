@@ -12,6 +12,7 @@ from multicache.tables.scopes import parse_scope, scope_text
 
 FORMULAS = ["=1+1", "+1+1", "-1+1", "@SUM(A1)", "\t=1+1", "\r=1+1", " =1+1", "a;=1+1", "a\n=1+1"]
 AWKWARD = [*FORMULAS, "007", "NA", "null", "~", "1/2", "", "a\r\nb", "_x000D_", "#N/A", '"', "\0"]
+AWKWARD += ["e\u0301", "a\xa0b"]
 COLUMNS = [Column("question", required=True), Column("answer", required=True)]
 HEADINGS = ["question", "answer"]
 
