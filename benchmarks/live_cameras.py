@@ -111,9 +111,7 @@ def watch(urls, cache, vlm_seconds, seconds):
     print(f"{seconds} s of video were read in {elapsed:.1f} s")
     print(f"cores used: {(time.process_time() - cpu) / elapsed:.2f}")
     print(f"memory: {process.memory_info().rss / 2**20:,.0f} MiB")
-    print(
-        f"frames yielded a second: quiet {min(quiet):.1f} or more, busy {frames['busy'] / seconds:.1f}"
-    )
+    print(f"frames yielded a second: quiet {min(quiet):.1f}+, busy {frames['busy'] / seconds:.1f}")
     for busy, kind in enumerate(["quiet", "busy"]):
         total = sum(count for (which, _), count in statuses.items() if which == busy)
         print(f"{kind} frames with status ok: {statuses[busy, 'ok'] / total:.1%}")

@@ -12,7 +12,7 @@ from multicache.errors import ModelError, SettingError, model_errors, needs_extr
 from multicache.vision.images import Frame, image_data_url
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
-DEFAULT_PROMPT = "Describe this image in one short sentence."
+DEFAULT_PROMPT = "What do you see? Answer in one sentence."
 
 
 class Captioner(ABC):
@@ -56,6 +56,7 @@ class LocalCaptioner(Captioner):
                 with needs_extra("vision", "A local VLM"):
                     from multicache_encoders.device import best_device
                     from transformers import AutoModelForImageTextToText, AutoProcessor
+                    from transformers.utils.logging import set_tqdm_hook
 
                 device = best_device()
                 processor = AutoProcessor.from_pretrained(self.model)
@@ -63,7 +64,12 @@ class LocalCaptioner(Captioner):
                     processor.image_processor.do_image_splitting = False
                 # Half precision is several times slower on most CPUs.
                 dtype = "float32" if device == "cpu" else "auto"
-                model = AutoModelForImageTextToText.from_pretrained(self.model, dtype=dtype)
+                # Downloads keep their progress bars; loading, which is quick, gets none.
+                hook = set_tqdm_hook(lambda bar, args, more: bar(*args, **more | {"disable": True}))
+                try:
+                    model = AutoModelForImageTextToText.from_pretrained(self.model, dtype=dtype)
+                finally:
+                    set_tqdm_hook(hook)
                 self._loaded = processor, model.to(device).eval()
             return self._loaded
 

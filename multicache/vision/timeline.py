@@ -4,7 +4,7 @@ import math
 from bisect import insort
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 from multicache.vision.captions import Caption
 
@@ -13,6 +13,8 @@ from multicache.vision.captions import Caption
 class _Mark:
     caption: Caption
     announced: bool = False
+    apart: bool = False
+    """Another scene, since forgotten, lay between this mark and the one before it."""
 
 
 class Timeline:
@@ -33,8 +35,12 @@ class Timeline:
         new = _Mark(caption)
         insort(self._marks, new, key=lambda mark: mark.caption.time)
         again = []
-        for _, marks in groupby(self._marks, lambda mark: mark.caption.text):
-            first, *rest = marks
+        runs = [self._marks[:1]]
+        for earlier, later in pairwise(self._marks):
+            if not _continues(earlier, later):
+                runs.append([])
+            runs[-1].append(later)
+        for first, *rest in runs:
             if not any(mark.announced for mark in (first, *rest)):
                 first.announced = True
                 again += [] if first is new else [first.caption]
@@ -53,14 +59,19 @@ class Timeline:
         joined = [
             (left, right)
             for (left, right), gap in zip(pairwise(marks), gaps[1:], strict=False)
-            if not gap and left.caption.text == right.caption.text
+            if not gap and _continues(left, right)
         ]
         for left, right in joined + joined[::-1]:
             left.announced = right.announced = left.announced or right.announced
-        self._marks, beside_gap = [], None
-        for mark, (gap_before, gap_after) in zip(marks, pairwise(gaps), strict=True):
-            if gap_before or gap_after:
-                self._marks.append(beside_gap := mark)
-            elif beside_gap and beside_gap.caption.text != mark.caption.text:
-                self._marks.append(mark)  # It keeps two runs of one text apart.
-                beside_gap = None
+        self._marks, apart = [], False
+        for index, mark in enumerate(marks):
+            if gaps[index] or gaps[index + 1]:
+                self._marks.append(mark)
+                mark.apart, apart = mark.apart or apart, False
+            else:
+                apart = apart or not index or not _continues(marks[index - 1], mark)
+                apart = apart or not _continues(mark, marks[index + 1])
+
+
+def _continues(earlier: _Mark, later: _Mark) -> bool:
+    return earlier.caption.text == later.caption.text and not later.apart
