@@ -1,13 +1,15 @@
 """How the terms of two prompts line up."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 
 from multicache.text.lexicon import english
-from multicache.text.reading import Reading
+from multicache.text.reading import BREAK, Reading
 
-_KIN_ENDINGS = frozenset(
-    ("ly", "ous", "an", "ian", "ic", "al", "ial", "ance", "ence", "ity", "ment", "ion", "ation")
-)
+_KIN_ENDING = re.compile(r"l?y|ous|i?an|ic|i?al|[ae]nce|ity|ment|(at)?ion|er|or|able")
+_SENTENCE = 7
+_TEMPLATE = 10
+"""This many shared runs of three terms outweigh, in the similarity, whatever else differs."""
 
 
 class Difference:
@@ -19,16 +21,19 @@ class Difference:
         ours, theirs = set(new.topic - old.topic), set(old.topic - new.topic)
         self.synonyms: dict[str, str] = {}
         """The new prompt's term for each of the old one's that it replaces."""
-        if ours and theirs and not (new.about_words and old.about_words):
+        if theirs and not (new.about_words and old.about_words):
             for term in sorted(ours):
-                twins = theirs.intersection(lexicon.synonyms.get(term, ()))
-                if twins := twins or {other for other in theirs if _is_kin(term, other)}:
-                    self.synonyms[twin := min(twins)] = term
+                if twin := _twin(term, theirs):
+                    self.synonyms[twin] = term
                     ours.remove(term)
                     theirs.remove(twin)
+        # "Which artist" is no narrower than "who".
+        for question in new.questions ^ old.questions:
+            (theirs if question in new.terms else ours).difference_update(lexicon.answers[question])
         self.new_only, self.old_only = ours - lexicon.light, theirs - lexicon.light
         self.unmatched = len(self.new_only) + len(self.old_only)
         self.light = (ours | theirs) & lexicon.light
+        """The light terms that only one has. They do not count as unmatched."""
         self.old_sequence = old.sequence
         """With the new prompt's synonyms."""
         if self.synonyms:
@@ -42,13 +47,40 @@ class Difference:
         both = self.new.topic.intersection(ours, theirs)
         return [term for term in ours if term in both] != [term for term in theirs if term in both]
 
+    @property
+    def in_template(self) -> bool:
+        """Whether they share a long passage, or open or close with the same sentences."""
+        for step in (1, -1):
+            ours, theirs = self.new.plain[::step], self.old.plain[::step]
+            if ours[:_SENTENCE] == theirs[:_SENTENCE] and BREAK in ours[_SENTENCE:]:
+                end = ours.index(BREAK, _SENTENCE) + 1
+                if ours[:end] == theirs[:end]:
+                    return True
+        new, old = self.new.sequence, self.old_sequence
+        return min(len(new), len(old)) > _TEMPLATE and len(_runs(new) & _runs(old)) >= _TEMPLATE
+
+    def describe(self, ours: Iterable[str], theirs: Iterable[str]) -> str:
+        new, old = self.new.listed(ours), self.old.listed(theirs)
+        return f"this prompt has {new} where the cached one has {old}."
+
+
+def _runs(sequence: Sequence[str]) -> set[tuple[str, str, str]]:
+    return set(zip(sequence, sequence[1:], sequence[2:], strict=False))
+
+
+def _twin(term: str, others: set[str]) -> str | None:
+    if twins := others.intersection(english().synonyms.get(term, ())):
+        return min(twins)
+    start = term[:4]
+    kin = [other for other in others if other.startswith(start) and _is_kin(term, other)]
+    return min(kin) if kin else None
+
 
 def _is_kin(one: str, other: str) -> bool:
     """Whether one derives from the other: Africa and African, poison and poisonous."""
-    if one[:4] != other[:4]:
-        return False
     root, derived = sorted((one, other), key=len)
-    return any(derived.removeprefix(stem) in _KIN_ENDINGS for stem in (root, root.rstrip("ey")))
+    stems = [stem for stem in (root, root.rstrip("ey")) if derived.startswith(stem)]
+    return len(root) > 3 and any(_KIN_ENDING.fullmatch(derived, len(stem)) for stem in stems)
 
 
 def middles(one: Sequence[str], other: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:

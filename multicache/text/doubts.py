@@ -3,26 +3,30 @@
 from collections.abc import Sequence
 
 from multicache.modality import Objection
-from multicache.text.conflicts import listed
 from multicache.text.difference import Difference
 from multicache.text.lexicon import english
-from multicache.text.reading import Reading
 
-SAME_TERMS = 0.6
-"""The similarity needed if only case, typos and courtesy differ. A typo can cost 0.3."""
-_SAME_TOPIC = 0.78
-"""If grammar, fillers and synonyms differ too."""
-_REWORDED = 0.86
-"""If some words have no counterpart."""
-_PER_SYNONYM = 0.07
-_QUALIFIED = 0.04
-_OWN_AFFAIRS = 0.06
-"""Accounts of one's own trouble sound alike and turn on details, as do denials."""
+# The similarity needed if the prompts differ in:
+SAME_TERMS = 0.5  # only case, courtesy and typos, one of which can cost 0.4
+_SAME_TOPIC = 0.78  # grammar, fillers and synonyms too
+_QUESTION_REWORDED = 0.82  # "who" for "which artist"
+_REWORDED = 0.86  # words without a counterpart
+_QUALIFIED = 0.89  # such words that may qualify the rest
+_NARROWED = 0.93  # such words on one side only
 _HIGHEST = 0.95
+_NEVER = float("inf")
+
+_PER_SYNONYM = 0.12
+_DETAIL = 0.06
+"""Added for denials and for accounts of one's own affairs: they sound alike and turn on details."""
 _MOST_UNMATCHED = 4
-_MOST_REORDERED = 6
+_FEW_SHARED = 2
+"""With no more topic terms than this, the small words carry the meaning."""
+_MANY_SHARED = 6
+"""With more than this, similarity no longer shows what a new word or order means."""
 
 _PAST = frozenset(("was", "were", "did"))
+_TELLING = frozenset(("as", "by", "from", "than", "but"))
 _SUBJECTS = frozenset(("", "i", "you", "we", "to", "how", "can"))
 _INSIDE_PHRASE = frozenset(("my", "your", "i", "it", "is", "am", "have", "'s"))
 
@@ -32,80 +36,110 @@ def doubt(d: Difference, similarity: float) -> Objection | None:
     new, old = d.new, d.old
     if ("not" in new.terms) != ("not" in old.terms):
         return Objection("negation", "Only one of the prompts is negated.", doubt=True)
-    if not _asks_alike(d):
+    if similarity < _question_bar(d):
         return Objection("question", "The prompts ask different kinds of question.", doubt=True)
-    if similarity >= _similarity_needed(d):
+    if similarity >= _wording_bar(d):
         return None
     ours, theirs = new.topic - old.topic, old.topic - new.topic
     if not ours and not theirs:
         ours, theirs = frozenset(d.edit[0]), frozenset(d.edit[1])
-    reason = (
-        f"Too few words agree for a similarity of {similarity:.2f}: this prompt has "
-        f"{listed(new, ours)} where the cached one has {listed(old, theirs)}."
-    )
+    reason = f"Too few words agree for a similarity of {similarity:.2f}: {d.describe(ours, theirs)}"
     return Objection("wording", reason, doubt=True)
 
 
-def _similarity_needed(d: Difference) -> float:
+def _wording_bar(d: Difference) -> float:
+    """The similarity needed for the words in which the two differ."""
     lexicon, new, old = english(), d.new, d.old
-    ours, theirs = d.edit
-    if not ours and not theirs:
-        return min(SAME_TERMS + _PER_SYNONYM * len(d.synonyms), _REWORDED)
+    if not any(d.edit):
+        return min(SAME_TERMS + _PER_SYNONYM * len(d.synonyms), _SAME_TOPIC)
     shared = len(new.topic & old.topic) + len(d.synonyms)
-    weighty = d.light - lexicon.fillers
     if (
         not shared
         or d.unmatched > min(_MOST_UNMATCHED, shared + 1)
         or new.literals != old.literals
-        or (d.light and len(ours) == len(theirs) == 1)
-        or (weighty and not (ours and theirs))
-        or (shared > _MOST_REORDERED and d.reordered)
-        or _is_specific(new, d.new_only)
-        or _is_specific(old, d.old_only)
+        or (shared > _MANY_SHARED and (d.unmatched or d.reordered))
+        or (new.about_words and old.about_words and not (new.quoted and old.quoted))
+        or _is_slight_but_telling(d)
     ):
-        return float("inf")
-    needed = _REWORDED if d.unmatched or weighty else _SAME_TOPIC
-    if _qualifies(new.sequence, d.new_only, old.topic) or _qualifies(
-        d.old_sequence, d.old_only, new.topic
-    ):
-        if not (d.new_only and d.old_only):
-            return float("inf")
-        needed += _QUALIFIED
-    terms = new.terms | old.terms
-    if "not" in terms or new.terms.isdisjoint(_PAST) != old.terms.isdisjoint(_PAST):
-        needed = max(needed, _REWORDED) + _OWN_AFFAIRS
-    if "my" in terms and not ("how" in new.terms and "how" in old.terms):
-        needed += _OWN_AFFAIRS
+        return _NEVER
+    if d.unmatched:
+        needed = _unmatched_bar(d)
+    else:
+        needed = _SAME_TOPIC if d.light <= lexicon.fillers else _REWORDED
+    if shared <= _FEW_SHARED and (d.light or (new.terms ^ old.terms) & lexicon.prepositions):
+        needed = max(needed, _REWORDED if shared == _FEW_SHARED else _QUALIFIED)
+    if needed == _NEVER:
+        return needed
+    if "not" in new.terms or new.terms.isdisjoint(_PAST) != old.terms.isdisjoint(_PAST):
+        needed = max(needed, _REWORDED) + _DETAIL
+    asks_how_to = "how" in new.terms & old.terms and shared > _FEW_SHARED
+    if "my" in new.terms | old.terms and not asks_how_to:
+        needed += _DETAIL
     return min(needed, _HIGHEST)
 
 
-def _asks_alike(d: Difference) -> bool:
-    asked = d.new.questions ^ d.old.questions
+def _unmatched_bar(d: Difference) -> float:
+    new, old, contrasts = d.new, d.old, english().contrasts
+    if (d.new_only and d.new_only & new.names) or (d.old_only and d.old_only & old.names):
+        return _NEVER
+    qualified = (
+        any(term in contrasts for term in d.new_only | d.old_only)
+        or _qualifies(new.sequence, d.new_only, old.topic)
+        or _qualifies(d.old_sequence, d.old_only, new.topic)
+    )
+    if d.new_only and d.old_only:
+        return _QUALIFIED if qualified else _REWORDED
+    if not qualified:
+        return _QUALIFIED
+    return _NARROWED if d.light or d.reordered or new.questions != old.questions else _NEVER
+
+
+def _question_bar(d: Difference) -> float:
+    """The similarity needed for the kinds of question that the two ask."""
+    new, old = d.new, d.old
+    asked = new.questions ^ old.questions
     if not asked:
         # "What does it do?" is not "Does it do it?"
-        return bool(d.new.questions) or not (
-            ("what" in d.new.terms and _is_yes_or_no(d.old) and "any" not in d.old.plain)
-            or ("what" in d.old.terms and _is_yes_or_no(d.new) and "any" not in d.new.plain)
+        mixed = not new.questions and any(
+            "what" in one.terms and other.is_yes_or_no and "any" not in other.plain
+            for one, other in ((new, old), (old, new))
         )
+        return _NEVER if mixed and new.is_yes_or_no != old.is_yes_or_no else 0
     if len(asked) > 1:
-        return asked == {"how_much", "how_many"}
+        counts = asked == {"how_much", "how_many"} or (
+            asked == {"how_long", "how_many"} and not d.unmatched
+        )
+        return 0 if counts else _NEVER
     (question,) = asked
-    other = d.old if question in d.new.terms else d.new
+    other = old if question in new.terms else new
+    if other.is_yes_or_no:
+        return 0 if question == "how" and other.sequence[0] == "can" else _NEVER
     if question == "how" and "what" not in other.terms:
-        return not _is_yes_or_no(other) or other.sequence[0] == "can"
-    # "What" asks the same only with a noun for it: what method, which artist, what price.
-    return not _is_yes_or_no(other) and not other.topic.isdisjoint(english().answers[question])
+        return 0
+    # "What" asks the same with a noun for it: what method, which artist, what price.
+    if not other.topic.isdisjoint(english().answers[question]):
+        return _QUESTION_REWORDED
+    return _QUALIFIED if question != "why" and (d.unmatched or d.reordered) else _NEVER
 
 
-def _is_yes_or_no(reading: Reading) -> bool:
-    return bool(reading.sequence) and reading.sequence[0] in english().openers
-
-
-def _is_specific(reading: Reading, unmatched: set[str]) -> bool:
-    """Whether a term without a counterpart is a name, or one of a set of alternatives."""
-    return bool(unmatched) and (
-        any(term in english().contrasts for term in unmatched)
-        or not unmatched.isdisjoint(reading.names)
+def _is_slight_but_telling(d: Difference) -> bool:
+    """Whether a word that a rewording could change freely is all that changed."""
+    lexicon = english()
+    ours, theirs = d.edit
+    if len(ours) == len(theirs) == 1:
+        return bool(d.light) or not _TELLING.isdisjoint((*ours, *theirs))
+    if ours and theirs:
+        return False
+    if not d.light <= lexicon.fillers:
+        return True
+    # A filler that stands as a participle before a noun is none: "checked exceptions".
+    reading = d.new if ours else d.old
+    return (
+        any(
+            term != reading.sequence[-1] and reading.written.get(term, "").endswith(("ed", "ing"))
+            for term in d.light
+        )
+        and len(ours or theirs) == 1
     )
 
 
@@ -116,7 +150,8 @@ def _qualifies(sequence: Sequence[str], unmatched: set[str], shared: frozenset[s
     in_phrase = False
     for before, term, after in zip(padded, sequence, padded[2:], strict=False):
         if term in unmatched:
-            if (after in shared and before not in _SUBJECTS) or (in_phrase and after not in shared):
+            modifies = term.endswith("ly") or (after in shared and before not in _SUBJECTS)
+            if modifies or (in_phrase and after not in shared):
                 return True
         elif term in lexicon.prepositions or term in ("if", "when", "while"):
             in_phrase = term != "to" or before != "how"

@@ -24,8 +24,6 @@ _INFLECTIONS = (
     ("ing", ("", "e")),
 )
 _DERIVATIONS = (
-    ("ily", ("y",)),
-    ("ly", ("",)),
     ("ation", ("ate", "", "e")),
     ("ion", ("", "e")),
     ("ment", ("",)),
@@ -113,7 +111,7 @@ class Lexicon:
     def _stripped(
         self, word: str, endings: tuple[tuple[str, tuple[str, ...]], ...], shortest: int
     ) -> str:
-        if not word.endswith(("s", "ed", "ing", "ly", "ion", "ment")):
+        if not word.endswith(("s", "ed", "ing", "ion", "ment")):
             return word
         for ending, replacements in endings:
             if word.endswith(ending):

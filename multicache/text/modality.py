@@ -24,6 +24,12 @@ class TextModality(Modality[Prompt]):
     guarded_threshold = SAME_TERMS
     grey_floor = 0.5
     error_budget = 0.01
+    unrelated = (
+        "How do I reset my password?",
+        "Which wine goes with grilled fish?",
+        "Explain why the tides rise and fall.",
+        "Write a birthday poem for my aunt.",
+    )
 
     def __init__(self, encoder: CheckedEncoder) -> None:
         super().__init__(encoder)

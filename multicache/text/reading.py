@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -20,10 +20,12 @@ _TOKEN = re.compile(
     | \w+(?:[.:@/\\]+\w+)*                          # an identifier, a path, an address
     | (?<![\w-])--?[^\W\d][\w-]*                    # a command's flag
     | (?<![^\W\d]{2})(?<![^\W\d]{2}\ )-(?!\ ?[^\W\d]{2}) | (?<=\ )-(?=[\d.])   # a minus sign
+    | (?<=[A-Z])-(?!\w)                             # blood type O-
     | !=|\n|[^\s'"`\-\u2013\u2014]
     """,
     re.VERBOSE,
 )
+_MARKS = re.compile(r"""["`:\n(\[{]|\B'""")
 _QUOTED = re.compile(r"""`+([^`]+)`|"([^"]+)"|(?<!\w)'([^']+(?:(?<=\w)'\w[^']*)?)'(?!\w)""")
 _PAYLOAD = re.compile(r"(?::\s|\n)\s*(\S.*)", re.DOTALL)
 _CODE = re.compile(r"[={}\[\]]|\w\(|\([\w\s.]*[-+*/^,]\s?\w?[\d.]*\)|\(\w?[\d.]*\)")
@@ -58,12 +60,18 @@ class Reading:
     @cached_property
     def cased(self) -> bool:
         """Whether capitals mean something: not if all is in lower, upper or title case."""
-        return not self.text.islower() and any(word.islower() for word in self.words if word[3:])
+        small = english().prepositions | english().slight | {"and", "or"}
+        return not self.text.islower() and any(map(str.islower, set(self.words) - small))
 
-    def written(self, term: str) -> str:
-        """The word that gave a term."""
-        found = (word for word in self.words if term in _word(word)[0])
-        return next(found, term.replace("_", " ").strip())
+    @cached_property
+    def written(self) -> dict[str, str]:
+        """The word that gave each term."""
+        return {term: word for word in reversed(self.words) for term in _word(word)[0]}
+
+    def listed(self, terms: Iterable[str]) -> str:
+        """Terms as the prompt wrote them, for a reason."""
+        words = [self.written.get(term) or term.replace("_", " ") for term in sorted(terms)[:4]]
+        return ", ".join([repr(word[:40]) for word in words]) or "nothing"
 
     @cached_property
     def names(self) -> set[str]:
@@ -92,17 +100,27 @@ class Reading:
 
     @cached_property
     def questions(self) -> frozenset[str]:
-        return self.terms & english().questions
+        """Its question words, less a "when" that only joins two clauses."""
+        questions = self.terms & english().questions
+        if "when" in questions and (place := self.sequence.index("when")):
+            opened = len(questions) > 1 or "what" in self.terms or self.is_yes_or_no
+            if opened and self.sequence[place - 1] != "and":
+                return questions - {"when"}
+        return questions
 
-    def governed(self, preposition: str) -> set[str]:
-        """The topic terms of the phrases that start with this preposition."""
+    @property
+    def is_yes_or_no(self) -> bool:
+        return bool(self.sequence) and self.sequence[0] in english().openers
+
+    def governed(self, opener: str) -> set[str]:
+        """The topic terms of the phrases that start with this preposition or owner."""
         governed, inside = set(), False
         for term in self.sequence:
             if term in self.topic:
                 if inside:
                     governed.add(term)
-            elif term not in _OWNERS:
-                inside = term == preposition
+            elif term == opener or term not in _OWNERS:
+                inside = term == opener
         return governed
 
 
@@ -115,32 +133,27 @@ def read(text: str) -> Reading:
     strange = []
     for word in words:
         terms, known = _word(word)
-        plain += terms
+        plain += ("am_",) if terms == ("am",) and plain and plain[-1][0].isdigit() else terms
         if not known:
             strange.append(word.lower())
     sequence = _meanings(plain)
-    terms_ = frozenset(sequence)
-    topic = terms_ - lexicon.grammar
-    quoted = [a or b or c for a, b, c in _QUOTED.findall(text)]
-    about_words = not lexicon.verbatim.isdisjoint(topic)
-    payload = _PAYLOAD.search(text)
-    code = _CODE.search(text)
-    if payload and (about_words or code):
-        quoted.append(payload[1].rstrip())
-    elif code:
-        quoted += _CODE_SPAN.findall(text)
+    if lexicon.grammar.issuperset(sequence):  # "Thank you!" is not courtesy if it is all there is.
+        sequence = [term for term in plain if term != BREAK]
+    topic = frozenset(sequence) - lexicon.grammar
+    counts_letters = "how_many" in sequence and any(len(t) == 1 and t.isalpha() for t in topic)
+    about_words = counts_letters or not lexicon.verbatim.isdisjoint(topic)
     return Reading(
         text,
         words,
         plain,
         sequence,
-        terms_,
+        frozenset(sequence),
         topic,
         [term for term in sequence if not term.isalpha() and _is_literal(term)],
         strange,
         _is_foreign(words, strange),
         about_words,
-        quoted,
+        _quoted(text, about_words),
     )
 
 
@@ -156,6 +169,16 @@ def _word(word: str) -> tuple[tuple[str, ...], bool]:
         return (word.replace(",", ""),), True
     # Case counts in flags, paths and addresses.
     return (word,) if word[0] == "-" or "/" in word else lexicon.plain(lower), True
+
+
+def _quoted(text: str, about_words: bool) -> list[str]:
+    if not _MARKS.search(text):
+        return []
+    quoted = ["".join(groups) for groups in _QUOTED.findall(text)]
+    payload, code = _PAYLOAD.search(text), _CODE.search(text)
+    if payload and (about_words or code):
+        return [*quoted, payload[1].rstrip()]
+    return quoted + _CODE_SPAN.findall(text) if code else quoted
 
 
 def _is_literal(term: str) -> bool:
@@ -179,7 +202,7 @@ def _meanings(plain: list[str]) -> list[str]:
                 node = node.get(terms[reach]) if reach < len(terms) else None
                 reach += 1
         for term in meaning:
-            repeated = term == "how" and sequence[-1:] == ["how"]  # "how do I best go about"
+            repeated = term == "how" and sequence[-1:] == ["how"]  # "tips on how to"
             if term not in slight and term != BREAK and not repeated:
                 sequence.append(term)
         opening = terms[end - 1] == BREAK or (opening and not meaning)
