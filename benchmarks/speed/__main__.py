@@ -20,6 +20,7 @@ from benchmarks.speed.table import HEADER, Line
 from benchmarks.speed.workload import FULL, QUICK, TRACES
 
 ROWS = {
+    "encoder": peers.encoder,
     "new-prompt": peers.new_prompt,
     "repeat": peers.repeat,
     "lookup": peers.lookup,

@@ -6,8 +6,10 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+
 from benchmarks.speed.first_hit import time_start
-from benchmarks.speed.sides import SIDES
+from benchmarks.speed.sides import MODEL, SIDES
 from benchmarks.speed.table import Line, alone, beside, show, yes
 from benchmarks.speed.timing import CALLERS, in_tasks, in_threads, latency, wait_until_idle
 from benchmarks.speed.workload import Workload
@@ -15,6 +17,16 @@ from benchmarks.speed.workload import Workload
 BARE = "sentence-transformers + hnswlib"
 _PEER_WARM_UP = 50
 _MODEL_LIBRARIES = {"onnxruntime", "tokenizers", "torch", "transformers", "open_clip", "cv2"}
+
+
+def encoder(bench):
+    ours, theirs = (bench.measure(time_encoder, side) for side in ("multicache", "bare"))
+    for figure in ("median", "p99"):
+        work = f"The encoder alone: {figure}"
+        yield beside(work, ours[figure], "sentence-transformers", theirs[figure])
+    cosines = np.vecdot(ours["vectors"], theirs["vectors"])
+    work = f"Its cosine to sentence-transformers, {len(cosines):,} prompts"
+    yield Line(work, f"mean {cosines.mean():.4f}, least {cosines.min():.4f}")
 
 
 def new_prompt(bench):
@@ -87,6 +99,21 @@ def callers(bench):
         yield beside(work, ours["each"], "GPTCache", theirs["each"], 6, notes)
     notes = f"GPTCache through `to_thread`: {show(theirs['stall'])}; the limit is asyncio's own"
     yield alone("Longest stall of the event loop", ours["stall"], 0.1, notes)
+
+
+def time_encoder(side, data, sizes):
+    if side == "multicache":
+        from multicache_encoders.minilm import MiniLM
+
+        model = MiniLM()
+    else:
+        from sentence_transformers import SentenceTransformer
+
+        model = SentenceTransformer(MODEL)
+    prompts = Workload(data, sizes).unseen
+    vectors = model.encode(prompts)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    return latency(lambda prompt: model.encode([prompt]), prompts) | {"vectors": vectors.tolist()}
 
 
 def time_calls(side, data, sizes, folder, call, part, **settings):
