@@ -1,6 +1,7 @@
 """Approximate search over many vectors, with hnswlib."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ _LINKS, _BUILD_BREADTH = 16, 100
 _FIRST_BREADTH, _WIDEST_BREADTH = 64, 256
 # A vector that so much narrower a search finds by itself is also found by queries near it.
 _AUDIT_NARROWING = 4
-_SAME = 1e-5
+_SAME, _NEARLY_SAME = 1e-5, 0.03
+_CROWD = 8
 
 
 class Graph:
@@ -73,11 +75,12 @@ class Graph:
 
     def lost(self, labels: Sequence[int], vectors: Vectors) -> list[int]:
         """Those that a narrow search for their own vector does not find."""
-        try:
-            distances = self._hnsw.knn_query(vectors, 1, num_threads=1)[1][:, 0]
-        except RuntimeError:
-            return list(labels)
-        return [labels[row] for row in np.flatnonzero(distances > _SAME)]
+        return [labels[row] for row in np.flatnonzero(self._distances(vectors, 1) > _SAME)]
+
+    def crowded(self, labels: Sequence[int], vectors: Vectors) -> list[int]:
+        """Those that already have several near copies here."""
+        near = self._distances(vectors, _CROWD) < _NEARLY_SAME
+        return [labels[row] for row in np.flatnonzero(near)]
 
     def widen(self) -> bool:
         """Search twice as broadly from now on, unless that would be too slow."""
@@ -86,3 +89,10 @@ class Graph:
         self._breadth *= 2
         self._hnsw.set_ef(self._breadth // _AUDIT_NARROWING)
         return True
+
+    def _distances(self, vectors: Vectors, rank: int) -> Vectors:
+        """From each vector to its nearest of that rank, by a narrow search."""
+        if len(vectors) and len(self.labels) >= rank:
+            with suppress(RuntimeError):
+                return np.asarray(self._hnsw.knn_query(vectors, rank, num_threads=1)[1][:, -1])
+        return np.full(len(vectors), np.inf, np.float32)

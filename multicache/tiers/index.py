@@ -3,8 +3,9 @@
 Vectors arrive in the matrix, so storing and reopening cost no graph work, and `grow` moves them to
 a graph off the request path. A small index never has a graph, and one that only grows has one.
 Under eviction there are a few: the newest takes insertions, and one that is half empty is given up.
-A graph loses the way to some vectors, most of all beside near-identical ones. `grow` looks for
-these strays, and keeps them in a second matrix.
+
+A crowd of near-identical vectors traps the searches that pass through it, so crowds go to an index
+of their own. A graph still loses the way to some vectors: these strays go to a second matrix.
 """
 
 import time
@@ -22,24 +23,31 @@ MATRIX_BESIDE_GRAPH = 128
 MOST_STRAYS = 2048
 
 _WASTE_OF_EVICTION, _MOST_WASTE, _MOST_UNAUDITED = 1 / 8, 1 / 2, 1 / 5
-_PRIVATE_CHUNK, _COPIED_CHUNK, _LOCKED_CHUNK = 256, 32, 2
+_CHUNK, _LOCKED_CHUNK = 32, 2
 
 
 class VectorIndex:
     """Unit vectors by label. hnswlib loses track of a label that is used twice, so none is."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, of_crowds: bool = False) -> None:
         self._lock = Lock()
         self._fresh, self._strays = Matrix(), Matrix()
         self._graphs: list[Graph] = []
         self._open: Graph | None = None
-        self._size = 0
+        self._of_crowds = of_crowds
+        self._crowds: VectorIndex | None = None
         self._next_label = 0
+
+    @property
+    def _size(self) -> int:
+        return len(self._fresh.labels) + sum(len(graph.labels) for graph in self._graphs)
 
     @property
     def overdue(self) -> bool:
         """Whether `grow` has work."""
         if any(graph.waste > _MOST_WASTE or self._audit_due(graph) for graph in self._graphs):
+            return True
+        if self._crowds and self._crowds.overdue:
             return True
         waiting = len(self._fresh.labels) >= MATRIX_BESIDE_GRAPH
         return waiting and (self._open is not None or self._size >= GRAPH_FROM)
@@ -49,18 +57,18 @@ class VectorIndex:
             labels = range(self._next_label, self._next_label + len(vectors))
             self._next_label = labels.stop
             self._fresh.add(labels, vectors)
-            self._size += len(labels)
         return labels
 
     def remove(self, label: int) -> None:
         with self._lock:
-            self._size -= 1
             if label in self._fresh.row_of:
                 self._fresh.remove(label)
             elif label in self._strays.row_of:
                 self._strays.remove(label)
-            else:
-                next(graph for graph in self._graphs if label in graph.labels).remove(label)
+            elif graph := next((each for each in self._graphs if label in each.labels), None):
+                graph.remove(label)
+            elif self._crowds:
+                self._crowds.remove(label)
 
     def search(self, vector: Vectors, count: int) -> list[tuple[float, int]]:
         """Similarity and label of the nearest vectors, the nearest first."""
@@ -68,6 +76,8 @@ class VectorIndex:
             found = self._fresh.search(vector, count) + self._strays.search(vector, count)
             for graph in self._graphs:
                 found += graph.search(vector, count)
+            if self._crowds:
+                found += self._crowds.search(vector, count)
         found.sort(reverse=True)
         return found[:count]
 
@@ -86,12 +96,14 @@ class VectorIndex:
         yield from self._drain()
         for graph in filter(self._audit_due, self._graphs):
             yield from self._audit(graph)
+        if self._crowds and self._crowds.overdue:
+            yield from self._crowds._tend()
 
     def _give_up(self, graph: Graph) -> Iterator[None]:
         if graph is self._open:
             self._open = None
         labels = iter(sorted(graph.labels))
-        while chunk := list(islice(labels, _COPIED_CHUNK)):
+        while chunk := list(islice(labels, _CHUNK)):
             self._move(chunk, graph, self._fresh)
             yield
             yield from self._drain()
@@ -106,12 +118,31 @@ class VectorIndex:
                 yield from self._build()
             return
         for _ in range(0, len(self._fresh.labels), _LOCKED_CHUNK):
+            sifted, _ = self._sift(self._fresh.labels[-_LOCKED_CHUNK:], self._open)
             with self._lock:
-                labels = self._fresh.labels[-_LOCKED_CHUNK:]
+                labels = [label for label in sifted if label in self._fresh.row_of]
                 self._open.add(labels, self._fresh.vectors(labels))
                 for label in reversed(labels):
                     self._fresh.remove(label)
             yield
+
+    def _sift(self, labels: list[int], graph: Graph) -> tuple[list[int], Vectors]:
+        """Send away the fresh vectors that would crowd the graph, and return the others."""
+        with self._lock:
+            labels = [label for label in labels if label in self._fresh.row_of]
+            vectors = self._fresh.vectors(labels)
+        crowded = [] if self._of_crowds else graph.crowded(labels, vectors)
+        if not crowded:
+            return labels, vectors
+        with self._lock:
+            self._crowds = self._crowds or VectorIndex(of_crowds=True)
+            leaving = [label for label in crowded if label in self._fresh.row_of]
+            with self._crowds._lock:
+                self._crowds._fresh.add(leaving, self._fresh.vectors(leaving))
+            for label in leaving:
+                self._fresh.remove(label)
+            labels = [label for label in labels if label in self._fresh.row_of]
+            return labels, self._fresh.vectors(labels)
 
     def _is_full(self, graph: Graph) -> bool:
         """Old keys go first, so graphs that are filled in turn also empty in turn."""
@@ -123,11 +154,8 @@ class VectorIndex:
         with self._lock:
             planned = list(self._fresh.labels)
             graph = Graph(self._fresh.vectors([]).shape[1], len(planned) + 1)
-        for start in range(0, len(planned), _PRIVATE_CHUNK):
-            with self._lock:
-                chunk = planned[start : start + _PRIVATE_CHUNK]
-                labels = [label for label in chunk if label in self._fresh.row_of]
-                vectors = self._fresh.vectors(labels)
+        for start in range(0, len(planned), _CHUNK):
+            labels, vectors = self._sift(planned[start : start + _CHUNK], graph)
             graph.add(labels, vectors)
             yield
         with self._lock:
@@ -146,11 +174,11 @@ class VectorIndex:
         suspects = graph.begin_audit()
         while True:
             lost: list[int] = []
-            for start in range(0, len(suspects), _COPIED_CHUNK):
+            for start in range(0, len(suspects), _CHUNK):
                 with self._lock:
-                    labels = [*graph.labels.intersection(suspects[start : start + _COPIED_CHUNK])]
+                    labels = [*graph.labels.intersection(suspects[start : start + _CHUNK])]
                     vectors = graph.vectors(labels)
-                lost += graph.lost(labels, vectors) if labels else ()
+                lost += graph.lost(labels, vectors)
                 yield
             room = MOST_STRAYS - len(self._strays.labels)
             # Half the room is left for later audits, which would otherwise all have to widen.

@@ -16,6 +16,8 @@ class Matrix:
         self._rows: Vectors = np.empty((0, 0), np.float32)
 
     def add(self, labels: Sequence[int], vectors: Vectors) -> None:
+        if not labels:
+            return
         start, end = len(self.labels), len(self.labels) + len(labels)
         if end > len(self._rows):
             self._resize(end + end // 2, vectors.shape[1])
