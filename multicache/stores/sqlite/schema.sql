@@ -9,12 +9,17 @@ CREATE TABLE state (
     judged INTEGER NOT NULL DEFAULT 0
 );
 
--- Queries and values: see texts.py. A long text has the id of its answer or promotion.
+-- Queries and values: see texts.py. A slot holds a value and then a query. A long text has
+-- the id of its answer or promotion.
 CREATE TABLE slots (id INTEGER PRIMARY KEY, body BLOB NOT NULL);
 CREATE TABLE free_slots (size INTEGER, id INTEGER, PRIMARY KEY (size, id)) WITHOUT ROWID;
-CREATE TABLE long_texts (id INTEGER PRIMARY KEY, padding BLOB NOT NULL, body BLOB NOT NULL);
+CREATE TABLE long_texts (
+    id INTEGER PRIMARY KEY,
+    padding BLOB NOT NULL,
+    value BLOB NOT NULL,
+    query BLOB NOT NULL
+);
 
--- An answer's text is its value and then its query.
 CREATE TABLE answers (
     id INTEGER PRIMARY KEY,
     partition TEXT NOT NULL,
@@ -30,14 +35,16 @@ CREATE TABLE answers (
 CREATE INDEX answers_by_query ON answers (partition, digest);
 
 CREATE VIEW full_answers AS
-SELECT *, substr(body, 1, value_size) AS value, substr(body, value_size + 1, query_size) AS query
-FROM (
-    SELECT *, ifnull(
-        (SELECT body FROM slots WHERE id = answers.slot),
-        (SELECT body FROM long_texts WHERE id = answers.id)
-    ) AS body
-    FROM answers
-);
+SELECT *,
+    ifnull(
+        (SELECT substr(body, 1, value_size) FROM slots WHERE id = answers.slot),
+        (SELECT value FROM long_texts WHERE id = answers.id)
+    ) AS value,
+    ifnull(
+        (SELECT substr(body, value_size + 1, query_size) FROM slots WHERE id = answers.slot),
+        (SELECT query FROM long_texts WHERE id = answers.id)
+    ) AS query
+FROM answers;
 
 CREATE TABLE labels (
     label TEXT NOT NULL,

@@ -31,10 +31,10 @@ _ENTRY = "k.id, k.answer_id, k.partition, k.rank, a.value, v.approved"
 _VERDICT = "LEFT JOIN verdicts v ON v.answer_id = k.answer_id AND v.digest = ?1"
 _FETCH = f"""
     SELECT {_ENTRY}, k.digest,
-        CASE WHEN k.query_size IS NOT NULL THEN substr(ifnull(
-            (SELECT body FROM slots WHERE id = k.slot),
-            (SELECT body FROM long_texts WHERE id = k.id)
-        ), 1, k.query_size) END,
+        CASE WHEN k.query_size IS NOT NULL THEN ifnull(
+            (SELECT substr(body, 1, k.query_size) FROM slots WHERE id = k.slot),
+            (SELECT query FROM long_texts WHERE id = k.id)
+        ) END,
         a.digest, a.query
     FROM json_each(?3) wanted
     CROSS JOIN keys k ON k.id = wanted.value AND k.expires > ?2

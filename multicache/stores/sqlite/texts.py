@@ -13,11 +13,13 @@ _SMALLEST_SLOT = 64
 _LARGEST_SLOT = 4 * PAGE_SIZE
 
 
-def keep_text(db: Connection, owner: int, text: bytes) -> int | None:
+def keep_text(db: Connection, owner: int, value: bytes, query: bytes) -> int | None:
     """Store the text of an answer or a promotion, and return its slot if it takes one."""
-    if len(text) > _LARGEST_SLOT:
-        db.execute("INSERT INTO long_texts VALUES (?, zeroblob(?), ?)", (owner, PAGE_SIZE, text))
+    if len(value) + len(query) > _LARGEST_SLOT:
+        row = (owner, PAGE_SIZE, value, query)
+        db.execute("INSERT INTO long_texts VALUES (?, zeroblob(?), ?, ?)", row)
         return None
+    text = value + query
     # Four sizes to each doubling: few enough that a freed slot soon finds a use.
     step = max(_SMALLEST_SLOT, 2 ** len(text).bit_length() // 8)
     body = text.ljust(max(1, -(-len(text) // step)) * step, b"\0")

@@ -40,7 +40,7 @@ def add_answer(
         return kept
     if old_key:
         db.execute("DELETE FROM keys WHERE id = ?", (old_key,))
-    text = (keep_text(db, new_id, answer.value + key.query), len(answer.value), len(key.query))
+    text = (keep_text(db, new_id, answer.value, key.query), len(answer.value), len(key.query))
     db.execute(
         "INSERT INTO answers VALUES (?, ?, ?, ?, ?, 0, ?, ?, ?, ?)",
         (new_id, key.partition, key.digest, curated, key.expires, labels, *text),
@@ -200,7 +200,7 @@ def _insert_key(
 ) -> None:
     dynamic = key.rank != Rank.CURATED
     used = key_id if dynamic else None
-    text = (None, None) if query is None else (keep_text(db, key_id, query), len(query))
+    text = (None, None) if query is None else (keep_text(db, key_id, b"", query), len(query))
     place = (key.partition, key.digest)
     db.execute(
         "INSERT INTO keys VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
