@@ -18,10 +18,10 @@ _COUNTS = ("curated", "dynamic", "hits")
 @store_option(required=True)
 @json_option
 def stats(store: str, as_json: bool) -> None:
-    """Show what a store holds, and how often its answers were served.
+    """Show what a store holds, and its hits.
 
-    A curated answer counts once, and once more for each system prompt named with it. Requests
-    and misses are counted by each process: see `cache.stats()` or the proxy's metrics.
+    A curated answer counts once, and once more for each system prompt named with it. Requests,
+    misses and the estimated error belong to a process: see `cache.stats()` or the proxy's metrics.
     """
     scopes: dict[str, Counter[str]] = defaultdict(Counter)
     with Cache(store, read_only=True) as cache:
@@ -30,12 +30,10 @@ def stats(store: str, as_json: bool) -> None:
             kind = "curated" if answer.curated else "dynamic"
             scopes[scope_text(answer.scope)].update({kind: 1, "hits": answer.hits})
     overall = sum(scopes.values(), Counter())
-    error = totals.estimated_error
     if as_json:
         facts = {name: overall[name] for name in _COUNTS} | {
             "entries": totals.entries,
             "bytes": totals.bytes,
-            "estimated_error": error and error._asdict(),
             "scopes": {scope: {name: of[name] for name in _COUNTS} for scope, of in scopes.items()},
         }
         click.echo(json.dumps(facts, indent=2))
@@ -47,5 +45,3 @@ def stats(store: str, as_json: bool) -> None:
     ]
     click.echo(aligned([["Scope", "Curated", "Dynamic", "Hits"], *rows]))
     click.echo(f"\nDynamic tier: {totals.entries:,} keys, {totals.bytes:,} bytes")
-    if error is not None:
-        click.echo(f"Estimated error: {error.estimate:.2%} ({error.low:.2%} to {error.high:.2%})")

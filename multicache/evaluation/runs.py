@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from multicache import Cache, Matching, Result, Stats
+from multicache import Cache, Matching, Result, Stats, StoreError
 from multicache.evaluation.judges import Oracle
 from multicache.evaluation.traces import Request
 from multicache.tables.scopes import scope_text
@@ -82,7 +82,11 @@ def replay(
                 cache.drain()
             outcomes.append(outcome)
             after_each()
-        return Run(outcomes, cache.stats())
+        stats = cache.stats()
+    # A cache turns these into misses, which would pass for a poor policy.
+    if stats.store_errors:
+        raise StoreError(f"The replay is void: its store failed {stats.store_errors:,} times.")
+    return Run(outcomes, stats)
 
 
 def _wrong(request: Request, source: Request, oracle: Oracle) -> bool | None:

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from multicache import Case, Matching, ModelError
+from multicache import Case, Matching, ModelError, StoreError
 from multicache.evaluation import EmbedOnce, Oracle, Request, replay
 from multicache.evaluation.advice import Prices, caveats, recommend
 from multicache.evaluation.comparison import KRITES, Comparison, Policy
@@ -64,6 +64,11 @@ def test_scopes_and_expiry_hold_in_a_replay():
     ]
     run = replay(requests, plain(), ttl=10)
     assert [outcome.result.hit for outcome in run.outcomes] == [False, False, True, False]
+
+
+def test_a_failing_store_voids_the_replay():
+    with pytest.raises(StoreError, match="void"):
+        replay([FAR], plain(), max_bytes=1)
 
 
 def test_a_prompt_is_embedded_once_for_all_policies():
