@@ -1,7 +1,7 @@
 """What the cache needs to know of one kind of query. The policy and the tiers know none."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
@@ -35,6 +35,8 @@ class Objection:
     """No judge is asked either."""
     doubt: bool = False
     """Nothing conflicts, but too little agrees: a learned rule may overrule it."""
+    lexical: bool = False
+    """Only a plain word differs, which is harmless if the answer is known to fit that word."""
 
 
 S = TypeVar("S", bound=Subject)
@@ -82,6 +84,10 @@ class Modality(ABC, Generic[S]):
     def veto(self, query: S, cached: S) -> Objection | None:
         """A final objection that holds even with the guard off."""
         return None
+
+    def attested(self, query: S, keys: Sequence[S]) -> bool:
+        """Whether all that `query` speaks of occurs among `keys`, which share one answer."""
+        return False
 
     def keep(self, subject: S) -> S:
         """The subject, safe from the caller's later changes to its buffer."""
