@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import click
+import numpy as np
 
 from multicache.cache import Cache
 from multicache.cli.curate import load_faq
@@ -102,8 +103,6 @@ def serve(host: str, port: int, workers: int, faq: Path | None, **options: Any) 
     if options["system_prompts"] and not faq:
         raise click.UsageError("System prompts are named for a FAQ: give --faq too.")
     vetted = parse_faq(faq, scope=options["scope"]) if faq else None
-    # uvicorn raises the signal again once it has stopped, which would skip the cleaning up.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with TemporaryDirectory(prefix="multicache-") as folder, _cache(**options) as cache:
         if workers > 1 and not cache.persistent:
             raise click.UsageError("Several workers need a --store to share.")
@@ -119,6 +118,8 @@ def serve(host: str, port: int, workers: int, faq: Path | None, **options: Any) 
             os.environ.update(
                 {_WORKER_OPTIONS: json.dumps(raw, default=str), SHARED_FOLDER: folder}
             )
+        # uvicorn raises the signal again once it has stopped, which would skip the cleaning up.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         uvicorn.run(
             app,
             factory=workers > 1,
@@ -148,11 +149,10 @@ def _cache(
     **_: Any,
 ) -> Cache:
     """The cache, with its models tried, so that a fault stops the start and not a request."""
-    if images == "similar":
-        with needs_extra("vision", "--images similar"):
-            import multicache.vision.modality  # noqa: F401
     cache = Cache(store, text=Matching(**given(encoder=encoder, threshold=threshold, judge=judge)))
     cache.get("Is the encoder ready?", context="multicache serve")
+    if images == "similar":
+        cache.get(np.full((64, 64, 3), 128, np.uint8), context="multicache serve")
     return cache
 
 

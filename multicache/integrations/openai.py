@@ -46,6 +46,11 @@ class _Cached:
 
     with_options = copy
 
+    @property
+    def user_agent(self) -> str:
+        """The SDK names itself after its class."""
+        return str(super().user_agent).removeprefix("Cached")  # type: ignore[misc]
+
     async def _respond(
         self,
         request: httpx2.Request,
@@ -101,9 +106,9 @@ def wrap(client: OpenAI | AsyncOpenAI, cache: Cache, **options: Unpack[Options])
         raise SettingError(f"wrap takes an OpenAI or AsyncOpenAI, not {type(client).__name__}.")
     if not isinstance(cache, Cache):
         raise SettingError(f"wrap takes a multicache.Cache, not {type(cache).__name__}.")
-    copy = client.copy()
-    copy.__class__ = _cached_class(cast(type, type(client)))
-    wrapped = cast(_Cached, copy)
+    wrapped: _Cached = object.__new__(_cached_class(cast(type, type(client))))
+    # From a fresh copy, which has made no `chat` or `responses` bound to itself yet.
+    vars(wrapped).update(vars(client.copy()))
     # Wrapping again must not drop the scope, or the need for one.
     settings = client._settings if isinstance(client, _Cached) else Settings()
     wrapped._cache, wrapped._settings = cache, settings.changed(**options)

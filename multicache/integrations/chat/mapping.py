@@ -4,6 +4,7 @@ import base64
 import json
 from collections.abc import Sequence
 from hashlib import sha256
+from itertools import islice
 from typing import Any, NamedTuple
 
 from multicache.integrations.chat.bypass import Bypass
@@ -15,7 +16,7 @@ from multicache.integrations.chat.fields import (
     is_structured,
     wants_one_text,
 )
-from multicache.integrations.chat.pictures import pixel_digest
+from multicache.integrations.chat.pictures import MOST_PICTURES, pixel_digest
 from multicache.integrations.chat.settings import Settings
 from multicache.integrations.faq_contexts import curated_contexts
 from multicache.query import Context, Query
@@ -25,7 +26,7 @@ LONGEST_QUESTION = 300
 LONGEST_QUESTION_OF_SEVERAL_LINES = 120
 
 _INSTRUCTING = ("system", "developer", "instructions")
-_QUICKLY_READ_BYTES = 64 * 2**10
+QUICKLY_READ_BYTES = 64 * 2**10
 _NO_TEXT = "(a message with no text)"
 
 
@@ -60,17 +61,18 @@ def chat_key(messages: Sequence[Any], fields: Json, origin: str, settings: Setti
     else:
         exact = not question
 
+    _reduce_to_pixels(turns)
     left_out = IGNORED | END_USER if settings.share_across_users else IGNORED
     # Nested order stays: the order of a schema's properties shapes the answer.
     kept = sorted(field for field in fields.items() if field[0] not in left_out)
-    described = json.dumps([origin, exact, kept, [_described(turn) for turn in turns]])
+    described = json.dumps([origin, exact, kept, [sorted(turn.items()) for turn in turns]])
     digest = sha256(described.encode()).hexdigest()
     return ChatKey(query, Context(digest, curated, note.strip()), exact)
 
 
 def is_slow_to_map(request: bytes) -> bool:
     """Whether this JSON is long or may hold pictures (spelled in escapes, even) to decode."""
-    return len(request) > _QUICKLY_READ_BYTES or b"image" in request or b"\\u006" in request
+    return len(request) > QUICKLY_READ_BYTES or b"image" in request or b"\\u006" in request
 
 
 def _take_question(parts: list[Any], named: str | None) -> tuple[str | None, bool]:
@@ -123,11 +125,13 @@ def _curated_for(turns: list[Json], asked: Json, fields: Json) -> tuple[list[Any
     return curated_contexts(prompt, templated=False), note if prompt.strip() else ""
 
 
-def _described(turn: Json) -> list[Any]:
-    return sorted((turn | {"content": list(map(_by_pixels, turn["content"]))}).items())
-
-
-def _by_pixels(part: Any) -> Any:
-    if (source := picture_source(part)) and (pixels := pixel_digest(source[0])):
-        return ["pixels", pixels, sorted(source[1].items())]
-    return part
+def _reduce_to_pixels(turns: list[Json]) -> None:
+    pictures = (
+        (parts, at, source)
+        for parts in (turn["content"] for turn in reversed(turns))
+        for at, part in enumerate(parts)
+        if (source := picture_source(part))
+    )
+    for parts, at, (encoded, rest) in islice(pictures, MOST_PICTURES):
+        if pixels := pixel_digest(encoded):
+            parts[at] = ["pixels", pixels, sorted(rest.items())]

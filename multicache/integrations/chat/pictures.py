@@ -6,6 +6,11 @@ from io import BytesIO
 
 from multicache.recent import Recent
 
+# A small file can unfold into a huge picture. Past these, pictures match byte for byte.
+MOST_PIXELS = 25_000_000
+MOST_PICTURES = 16
+
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP")
 # A chat sends all its pictures again on each turn, and decoding costs far more than hashing.
 _pixels_by_file: Recent[bytes, str | None] = Recent(1024)
 
@@ -27,16 +32,16 @@ def _decoded_digest(encoded: str) -> str | None:
 
     try:
         file = base64.b64decode(encoded)
-        frame = decode_image(file)
-        digest = sha256(frame.data)
-        with Image.open(BytesIO(file)) as image:
+        with Image.open(BytesIO(file), formats=_FORMATS) as image:
             # Models differ in which frame they take, and in what they put behind transparency.
-            if getattr(image, "is_animated", False):
+            if image.width * image.height > MOST_PIXELS or getattr(image, "is_animated", False):
                 return None
+            frame = decode_image(file)
+            digest = sha256(frame.data)
             if image.has_transparency_data:
                 unflattened = image.convert("RGBA")
                 if any(unflattened.getchannel("A").histogram()[:255]):
                     digest.update(unflattened.tobytes())
-    except (ValueError, OSError, EOFError):
+    except Exception:  # Pillow raises many types for a damaged file.
         return None
     return f"{frame.shape}{digest.hexdigest()}"

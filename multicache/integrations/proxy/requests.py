@@ -65,5 +65,4 @@ _READERS: dict[str, Any] = {
     "question": str,
     "tags": _tags,
     "ttl": float,
-    "images": str,
 }

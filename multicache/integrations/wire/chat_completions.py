@@ -44,7 +44,9 @@ def _merge(whole: Json, delta: Json) -> None:
             for item in value:
                 _merge_item(whole.setdefault(name, []), item)
         elif isinstance(value, str) and name not in _WHOLE:
-            whole[name] = whole.get(name, "") + value
+            text = whole.pop(name, "")
+            text += value  # In place, as nothing else holds it: a long answer is not copied anew.
+            whole[name] = text
         elif value != "":
             whole[name] = value
 

@@ -10,7 +10,12 @@ from multicache.integrations.chat.answers import UNFINISHED, served
 from multicache.integrations.chat.bypass import SURVIVABLE, Bypass, bypassed
 from multicache.integrations.chat.calls import Calls
 from multicache.integrations.chat.content import Json
-from multicache.integrations.chat.mapping import ChatKey, chat_key, is_slow_to_map
+from multicache.integrations.chat.mapping import (
+    QUICKLY_READ_BYTES,
+    ChatKey,
+    chat_key,
+    is_slow_to_map,
+)
 from multicache.integrations.wire import conversations
 from multicache.integrations.wire.api import MALFORMED, Api
 from multicache.integrations.wire.chat_completions import ChatCompletions
@@ -23,6 +28,7 @@ from multicache.query import Answer, Result
 
 APIS: tuple[Api, ...] = (ChatCompletions(), Responses())
 MAX_CACHED_BYTES = 32 * 2**20
+MAX_CACHED_BRACKETS = 250_000
 
 Send = Callable[[bytes], Awaitable[httpx2.Response]]
 """Sends this body to the model, and returns its response, which may be unread."""
@@ -58,7 +64,7 @@ class Exchange:
             if withheld:
                 self.result = replace(self.result, cause=withheld[0], reason=withheld[1])
             if self._response is None:
-                self._response = await self._calls.work(self._replay, slow=self._may_be_continued)
+                self._response = await self._calls.work(self._replay, slow=self._is_slow_to_replay)
                 status = "hit"
         except SURVIVABLE as error:
             status, self.result = "bypass", bypassed(error)
@@ -74,14 +80,23 @@ class Exchange:
     def _may_be_continued(self) -> bool:
         return isinstance(self._api, Responses) and self._request.get("store") is not False
 
+    @property
+    def _is_slow_to_replay(self) -> bool:
+        value = self.result.value
+        is_short_text = isinstance(value, str) and len(value) < QUICKLY_READ_BYTES
+        return self._may_be_continued or not is_short_text
+
     def _read(self) -> ChatKey:
+        if len(self._content) > MAX_CACHED_BYTES:
+            raise Bypass("too_large", f"The request has more than {MAX_CACHED_BYTES:,} bytes.")
+        # Parsed, each of these takes far more memory than its byte.
+        if self._content.count(b"{") + self._content.count(b"[") > MAX_CACHED_BRACKETS:
+            raise Bypass("too_large", f"The request has over {MAX_CACHED_BRACKETS:,} brackets.")
         if isinstance(self._api, Responses) and (
             whole := conversations.spelled_out(self._scratch, self._caller.key, self._content)
         ):
             self._content = whole
             raise Bypass("stateful", "The call continues an earlier response.")
-        if len(self._content) > MAX_CACHED_BYTES:
-            raise Bypass("too_large", f"The request has more than {MAX_CACHED_BYTES:,} bytes.")
         settings = self._calls.settings
         caller = self._caller.anonymous if settings.share_across_users else self._caller.identity
         try:
@@ -116,7 +131,9 @@ class Exchange:
         if response.status_code != 200:
             return UNFINISHED
         body = response.read() if self._calls.blocking else await response.aread()
-        return await self._calls.work(lambda: self._answer(body), slow=is_slow_to_map(body))
+        return await self._calls.work(
+            lambda: self._answer(body), slow=len(body) > QUICKLY_READ_BYTES
+        )
 
     def _answer(self, reply: bytes | Json) -> Answer:
         try:
