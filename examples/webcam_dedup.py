@@ -89,7 +89,7 @@ def main():
             stream = caption_stream(Camera(source, live=True), describe, cache=cache, fps=10)
             if stream.length:  # A file would play to its end while the models load.
                 describe.load()
-                cache.get(BLANK)
+                cache.put(BLANK, "This loads the encoder.", scope="warm-up")
             watch(stream, window=display and not args.no_window)
     except InputError as error:
         sys.exit(f"{error} Choose another camera, a file or a URL with --source.")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 import av
@@ -22,10 +23,16 @@ _NETWORK_OPTIONS = {
     "rtsp_transport": "tcp",
     "analyzeduration": "500000",
     "fpsprobesize": "0",
+    "reconnect": "1",  # A server may hang up on a download that waits for the VLM.
+    "reconnect_max_retries": "1",
     "tls_verify": "1",
 }
 _LOOSE_TIMING = 0.5
 _LONGEST_DAMAGE = 1.0
+
+
+class NoSuchSource(InputError):
+    """Most likely a mistake in the source's name, and not an outage."""
 
 
 class Video:
@@ -43,8 +50,11 @@ class Video:
                 timeout=(2 * NETWORK_TIMEOUT, NETWORK_TIMEOUT) if remote else None,
             )
         self._format = self._container.format.name
-        self.endless = remote and not self._container.duration
         self.in_segments = self._format in ("hls", "dash")
+        # A live MP4 gives the duration of its first fragment, but has no size.
+        whole = self.in_segments or self._format == "rtsp" or self._container.size
+        self.endless = remote and not (self._container.duration and whole)
+        self._last_frame_at = monotonic()
         self.end = 0.0
         """Where the last frame that was read ends."""
         try:
@@ -74,6 +84,7 @@ class Video:
                 time = max(stamp + shift, time)
                 self.end = time + (frame.duration * tick or step)
                 yield time, lambda frame=frame: self._pixels(frame)  # type: ignore[misc]
+                self._last_frame_at = monotonic()
         if number < 0:
             raise InputError(f"The video {self._name!r} has no frame that can be decoded.")
 
@@ -99,6 +110,8 @@ class Video:
     def _packets(self) -> Iterator["av.Packet[Any]"]:
         reached, last = 0.0, None
         for packet in self._container.demux():
+            if self.endless and monotonic() - self._last_frame_at > 2 * NETWORK_TIMEOUT:
+                raise InputError(f"The stream {self._name!r} sends data, but no pictures.")
             if packet.size:
                 reached, last = max(reached, _end(packet)), packet
             if packet.stream.index == self._stream.index:
@@ -148,8 +161,10 @@ class Video:
             elif isinstance(error, av.InvalidDataError | av.EOFError):
                 silent = "it does not answer, or " if self._remote else "it "
                 cause = f"{silent}is cut off, damaged or not a video"
+            unknown = isinstance(error, av.HTTPNotFoundError | av.ProtocolNotFoundError)
+            kind = NoSuchSource if unknown else InputError
             # The original error holds the URL with its password.
-            raise InputError(f"The video {self._name!r} {what}: {cause}.") from None
+            raise kind(f"The video {self._name!r} {what}: {cause}.") from None
 
 
 def _end(packet: "av.Packet[Any]") -> float:

@@ -9,8 +9,8 @@ from functools import partial
 from threading import Condition, Event, Thread
 from weakref import WeakSet
 
-from multicache.errors import InputError
 from multicache.vision.captions import Caption
+from multicache.vision.decoding import NoSuchSource
 from multicache.vision.feed import Feed
 from multicache.vision.outbox import Outbox
 from multicache.vision.sources import Outage, Reader, Sample
@@ -82,13 +82,13 @@ class LiveStream:
 
     def _read(self, reader: Reader, feed: Feed, watcher: Watcher, started: float) -> None:
         workers = [self._start(watcher.check_frames), self._start(watcher.describe_misses)]
-        only_device = reader.is_device and len(self._sources) == 1
         with closing(reader.arriving(self._stop, started)) as arriving:
             for number, arrival in enumerate(arriving):
                 if self._stop.is_set():
                     break
-                if isinstance(arrival, Outage) and number == 0 and only_device:
-                    raise InputError(arrival.reason)
+                error = arrival.error if isinstance(arrival, Outage) else None
+                if isinstance(error, NoSuchSource) and number == 0 and len(self._sources) == 1:
+                    raise error
                 if isinstance(arrival, Sample) and arrival.clock is None:
                     self._outbox.wait_for_room()
                     self._outbox.put(feed.caption_now(arrival))

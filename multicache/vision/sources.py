@@ -18,7 +18,7 @@ import cv2
 
 from multicache.errors import InputError, SettingError
 from multicache.vision.camera import Source, is_url, source_name
-from multicache.vision.decoding import Timed, Video
+from multicache.vision.decoding import NoSuchSource, Timed, Video
 from multicache.vision.images import Frame, decode_image
 
 _STILLS = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".avif", ".ppm", ".pgm"}
@@ -38,7 +38,7 @@ class Sample:
 class Outage:
     time: float
     clock: datetime
-    reason: str
+    error: InputError
 
 
 class Reader:
@@ -48,8 +48,7 @@ class Reader:
         if fps is not None and not (isinstance(fps, Real) and 0 < fps < math.inf):
             raise SettingError(f"fps must be a number above 0, or None; it is {fps!r}.")
         self.name = source_name(source)
-        self.is_device = isinstance(source, int)
-        self._reconnects = self.is_device or is_url(source)
+        self._reconnects = isinstance(source, int) or is_url(source)
         self.may_be_live = live or self._reconnects
         self.length: float | None = None
         """In seconds, where it is known."""
@@ -83,8 +82,10 @@ class Reader:
                         delay = _FIRST_RETRY
                         yield sample
                 return
-            except _Lost as lost:
-                yield Outage(time.monotonic() - started, _now(), str(lost))
+            except InputError as error:
+                if not self._reconnects:
+                    raise
+                yield Outage(time.monotonic() - started, _now(), error)
             stop.wait(delay)
             delay = min(2 * delay, _LONGEST_RETRY)
 
@@ -115,21 +116,17 @@ class Reader:
         if isinstance(self._source, int):
             yield from self._stamped(_device(self._source), stop)
             return
-        endless = True
-        try:
-            with closing(Video(str(self._source), self.name)) as video:
-                endless = video.endless
-                if not (endless or self._live):
-                    yield from self._on_screen_at_ticks(video)
-                    return
-                # Segments and recordings come faster than they play.
-                frames = video.frames()
-                steady = endless and not video.in_segments
-                yield from self._stamped(frames if steady else _paced(frames, stop), stop)
-        except InputError as error:
-            raise _Lost(str(error)) if endless else error from None
-        if endless:
-            raise _Lost(f"The stream {self.name!r} ended.")
+        with closing(Video(str(self._source), self.name)) as video:
+            self._reconnects = video.endless
+            if not (video.endless or self._live):
+                yield from self._on_screen_at_ticks(video)
+                return
+            # Segments and recordings come faster than they play.
+            frames = video.frames()
+            steady = video.endless and not video.in_segments
+            yield from self._stamped(frames if steady else _paced(frames, stop), stop)
+        if video.endless:
+            raise InputError(f"The stream {self.name!r} ended.")
 
     def _played(self, stop: Event) -> Iterator[Sample]:
         if isinstance(self._source, Path):
@@ -177,10 +174,6 @@ class Reader:
             yield Sample(held[0], held[1]())
 
 
-class _Lost(Exception):
-    """A camera is gone, and may come back."""
-
-
 def pictures_in(folder: Path) -> list[Path]:
     """In the order of their names, with 2 before 10."""
     pictures = [
@@ -211,14 +204,14 @@ def _device(number: int) -> Iterator[Timed]:
     capture = cv2.VideoCapture(number)
     try:
         if not capture.isOpened():
-            raise _Lost(
+            raise NoSuchSource(
                 f"Camera {number} cannot be opened: there is none, it is in use, "
                 "or this program has no permission to use it."
             )
         while (reading := capture.read())[0]:
             pixels: Callable[[], Frame] = partial(decode_image, reading[1])
             yield 0, pixels
-        raise _Lost(f"Camera {number} stopped.")
+        raise InputError(f"Camera {number} stopped.")
     finally:
         capture.release()
 

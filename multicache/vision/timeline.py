@@ -27,6 +27,10 @@ class Timeline:
     def text(self) -> str | None:
         return self._marks[-1].caption.text if self._marks else None
 
+    @property
+    def time(self) -> float:
+        return self._marks[-1].caption.time if self._marks else -math.inf
+
     def place(self, caption: Caption, open_times: Collection[float]) -> list[Caption]:
         """The captions to yield: this one, and again any that it shows to have begun a scene.
 

@@ -34,6 +34,7 @@ class Watcher:
         self._checking: Waiting | None = None
         self._describing: Waiting | None = None
         self._describing_since = 0.0
+        self._skipped_ahead = True
         self._stored = 0
         self._cache_failure: str | None = None
         self._vlm_failure: str | None = None
@@ -42,7 +43,7 @@ class Watcher:
     def offer(self, arrival: Sample | Outage) -> None:
         if isinstance(arrival, Outage):
             with self._state:
-                self._report(arrival, "offline", arrival.reason)
+                self._report(arrival, "offline", str(arrival.error))
             return
         frame = Waiting(arrival, self._feed.masked(arrival.frame))
         with self._state:
@@ -81,12 +82,10 @@ class Watcher:
                     self._state.notify_all()
 
     def describe_misses(self) -> None:
-        newest, delay = False, _FIRST_RETRY
-        while frame := self._next_miss(newest):
+        delay = _FIRST_RETRY
+        while frame := self._next_miss():
             if frame.lookup is None and not self._is_miss(frame):
                 continue
-            # The present is described soon, and past events are not starved.
-            newest = not newest
             if self._described(frame):
                 delay = _FIRST_RETRY
             else:
@@ -103,13 +102,16 @@ class Watcher:
                 self._checking = self._unchecked.take_next()
             return self._checking
 
-    def _next_miss(self, newest: bool) -> Waiting | None:
+    def _next_miss(self) -> Waiting | None:
+        """The oldest, but every other time the present scene, if that has no caption."""
         self._outbox.wait_for_room()
         with self._state:
             self._describing = None
             self._state.wait_for(lambda: self._misses.frames or self._nothing_will_miss())
             if self._misses.frames and not self._stop.is_set():
-                self._describing = self._misses.frames.pop(-1 if newest else 0)
+                present = self._misses.frames[-1].sample.time > self._timeline.time
+                self._skipped_ahead = present and not self._skipped_ahead
+                self._describing = self._misses.frames.pop(-1 if self._skipped_ahead else 0)
                 self._describing_since = time.monotonic()
             return self._describing
 

@@ -25,14 +25,18 @@ def free_port():
 
 
 @contextmanager
-def playing(video, *output):
-    """ffmpeg, playing a video in a loop at its own pace."""
-    command = ["ffmpeg", "-v", "quiet", "-nostdin", "-re", "-stream_loop", "-1", "-i", video]
-    with subprocess.Popen([*command, *output], stdout=subprocess.DEVNULL) as process:
+def running(*arguments):
+    command = ["ffmpeg", "-v", "quiet", "-nostdin", *arguments]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         try:
             yield
         finally:
             process.kill()
+
+
+def playing(video, *output):
+    """ffmpeg, playing a video in a loop at its own pace."""
+    return running("-re", "-stream_loop", "-1", "-i", video, *output)
 
 
 def mjpeg_camera(video, port):

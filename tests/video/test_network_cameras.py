@@ -1,6 +1,8 @@
 """Real streams, served on loopback."""
 
+import itertools
 import socket
+import traceback
 from functools import partial
 from http.server import SimpleHTTPRequestHandler
 
@@ -9,7 +11,7 @@ import pytest
 from multicache import InputError
 from multicache.vision import Camera, caption_stream, decoding
 from multicache.vision.camera import source_name
-from tests.video.servers import free_port, mjpeg_camera, rtsp_camera, serving
+from tests.video.servers import free_port, mjpeg_camera, playing, rtsp_camera, running, serving
 from tests.video.stage import write_video
 
 STORY = ["empty"] * 8 + ["red"] * 8
@@ -60,6 +62,40 @@ def test_a_recording_at_a_url_is_read_once_and_whole(tmp_path, video, cache, vlm
         found = list(caption_stream(f"http://127.0.0.1:{port}/{name}", vlm, cache=cache))
     assert [c.text for c in found] == STORY
     assert found[-1].time == pytest.approx(1.5)
+
+
+def test_a_recording_that_is_not_at_its_url(tmp_path, watch):
+    with (
+        serving(partial(SimpleHTTPRequestHandler, directory=tmp_path)) as port,
+        pytest.raises(InputError, match="404") as raised,
+    ):
+        watch(f"http://admin:hunter2@127.0.0.1:{port}/a.mp4").until()
+    assert "hunter2" not in "".join(traceback.format_exception_only(raised.value))
+    assert raised.value.__suppress_context__
+
+
+@pytest.mark.parametrize("container", ["mpegts", "mp4 -movflags frag_keyframe+empty_moov"])
+def test_an_endless_stream_in_a_file_format_is_live(watch, video, container):
+    url = f"http://127.0.0.1:{free_port()}/stream"
+    h264 = ["-c:v", "libx264", "-tune", "zerolatency", "-g", "2"]
+    with playing(video, *h264, "-f", *container.split(), "-listen", "1", url):
+        assert watch(url).until(status="ok").clock is not None
+
+
+def test_a_live_playlist_plays_at_its_own_pace(tmp_path, watch):
+    write_video(tmp_path / "a.m3u8", STORY, "-pix_fmt", "yuv420p", "-hls_flags", "omit_endlist")
+    with serving(partial(SimpleHTTPRequestHandler, directory=tmp_path)) as port:
+        red = watch(f"http://127.0.0.1:{port}/a.m3u8", fps=5).until(text="red", status="ok")
+    assert red.clock is not None and red.time >= 0.8
+
+
+def test_a_camera_whose_sound_outlives_its_picture_is_offline(watch, monkeypatch):
+    seconds = itertools.count()
+    monkeypatch.setattr(decoding, "monotonic", lambda: next(seconds))
+    url = f"http://127.0.0.1:{free_port()}"
+    both = ["-f", "lavfi", "-re", "-i", "color=d=1[out0];sine[out1]", "-max_interleave_delta", "1"]
+    with running(*both, "-f", "nut", "-listen", "1", url):
+        watch(url).until(lambda caption: "no pictures" in caption.reason, status="offline")
 
 
 def test_a_cut_off_recording_at_a_url(tmp_path, cache, vlm):
