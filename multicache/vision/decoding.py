@@ -23,6 +23,7 @@ _NETWORK_OPTIONS = {
     "rtsp_transport": "tcp",
     "analyzeduration": "500000",
     "fpsprobesize": "0",
+    "fflags": "-genpts",  # It holds frames back until later ones arrive.
     "reconnect": "1",  # A server may hang up on a download that waits for the VLM.
     "reconnect_max_retries": "1",
     "tls_verify": "1",

@@ -94,7 +94,7 @@ def test_a_camera_whose_sound_outlives_its_picture_is_offline(watch, monkeypatch
     monkeypatch.setattr(decoding, "monotonic", lambda: next(seconds))
     url = f"http://127.0.0.1:{free_port()}"
     both = ["-f", "lavfi", "-re", "-i", "color=d=1[out0];sine[out1]", "-max_interleave_delta", "1"]
-    with running(*both, "-f", "nut", "-listen", "1", url):
+    with running(*both, "-c:a", "pcm_s16le", "-f", "nut", "-listen", "1", url):
         watch(url).until(lambda caption: "no pictures" in caption.reason, status="offline")
 
 
