@@ -10,8 +10,8 @@ from multicache.text.lexicon import english
 SAME_TERMS = 0.5  # only case, courtesy and typos, one of which can cost 0.4
 _SAME_TOPIC = 0.78  # grammar, fillers and synonyms too
 _QUESTION_REWORDED = 0.82  # "who" for "which artist"
-_REWORDED = 0.86  # words without a counterpart
-_QUALIFIED = 0.89  # such words that may qualify the rest
+_REWORDED = 0.85  # words without a counterpart
+_QUALIFIED = 0.88  # such words that may qualify the rest
 _NARROWED = 0.93  # such words on one side only
 _HIGHEST = 0.95
 _NEVER = float("inf")
@@ -26,6 +26,7 @@ _MANY_SHARED = 6
 """With more than this, similarity no longer shows what a new word or order means."""
 
 _PAST = frozenset(("was", "were", "did"))
+_RANKING = frozenset(("than", "instead", "substitute", "replace"))
 _TELLING = frozenset(("as", "by", "from", "than", "but"))
 _SUBJECTS = frozenset(("", "i", "you", "we", "to", "how", "can"))
 _INSIDE_PHRASE = frozenset(("my", "your", "i", "it", "is", "am", "have", "'s"))
@@ -59,6 +60,7 @@ def _wording_bar(d: Difference) -> float:
         or new.literals != old.literals
         or (shared > _MANY_SHARED and (d.unmatched or d.reordered))
         or (new.about_words and old.about_words and not (new.quoted and old.quoted))
+        or (_RANKING & (new.terms | old.terms) and d.reordered)
         or _is_slight_but_telling(d)
     ):
         return _NEVER
@@ -132,15 +134,14 @@ def _is_slight_but_telling(d: Difference) -> bool:
         return False
     if not d.light <= lexicon.fillers:
         return True
-    # A filler that stands as a participle before a noun is none: "checked exceptions".
-    reading = d.new if ours else d.old
-    return (
-        any(
-            term != reading.sequence[-1] and reading.written.get(term, "").endswith(("ed", "ing"))
-            for term in d.light
-        )
-        and len(ours or theirs) == 1
-    )
+    if len(ours or theirs) > 1 or not d.light:
+        return False
+    # One filler beside a noun may be none: "checked exceptions", "a Python list".
+    reading, (term,) = d.new if ours else d.old, d.light
+    place = reading.sequence.index(term)
+    if term in lexicon.heads and place and reading.sequence[place - 1] in reading.topic:
+        return True
+    return term != reading.sequence[-1] and reading.written.get(term, "").endswith(("ed", "ing"))
 
 
 def _qualifies(sequence: Sequence[str], unmatched: set[str], shared: frozenset[str]) -> bool:

@@ -23,7 +23,7 @@ _EXACT_ONLY = "so only an identical prompt can match."
 class WordGuard:
     """It reads the encoder's optional `tokenizer` and `window`."""
 
-    def __init__(self, encoder: CheckedEncoder) -> None:
+    def __init__(self, encoder: CheckedEncoder | None = None) -> None:
         self._encoder = encoder
         self._remembered = lru_cache(_REMEMBERED_PROMPTS)(self._read_afresh)
 
@@ -96,4 +96,5 @@ class WordGuard:
         return tokenizer.encode(text) if tokenizer else ()
 
     def _feature(self, name: str) -> Any:
-        return self._encoder.call(lambda: getattr(self._encoder.model, name, None))
+        encoder = self._encoder
+        return encoder and encoder.call(lambda: getattr(encoder.model, name, None))

@@ -47,6 +47,7 @@ class Lexicon:
         self.grammar = frozenset(self._classes["grammar"])
         self.openers = frozenset(self._classes["opener"])
         self.denials = frozenset(self._classes["denial"])
+        self.heads = frozenset(self._classes["head"])
         self.slight = frozenset(self._classes["slight"])
         self.foreign = frozenset(self._classes["foreign"])
         self.prepositions = frozenset(self._classes["preposition"])
