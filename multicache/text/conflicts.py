@@ -56,6 +56,8 @@ def _quotes(d: Difference) -> Objection | None:
 def _contrast(d: Difference) -> Objection | None:
     if d.new.topic == d.old.topic or d.unmatched > _UNRELATED:
         return None
+    if d.new.sequence.count("not") != d.old.sequence.count("not"):
+        return None  # "Not correct" agrees with "wrong". The negation is left to doubt.
     lexicon = english()
     ours, theirs = d.new.terms - d.old.terms, d.old.terms - d.new.terms
     for term in sorted(ours & lexicon.contrasts.keys()):
@@ -91,16 +93,18 @@ def _negation(d: Difference) -> Objection | None:
         implied = not english().denials.isdisjoint(other.topic - denying.topic)
         if implied or denying.questions != other.questions:
             return None
-        affirmed = not set(ours or theirs).isdisjoint(d.old_sequence if ours else d.new.sequence)
-        clash = d.unmatched <= (2 if affirmed else 0)
+        if set(ours or theirs).isdisjoint(d.old_sequence if ours else d.new.sequence):
+            clash = not d.unmatched and max(map(len, d.edit)) <= _SMALL_EDIT
+        else:
+            clash = d.unmatched <= 2
     if clash:
         return Objection("negation", "One of the prompts denies what the other does not.")
     return None
 
 
 def _negated(sequence: Sequence[str]) -> list[str]:
-    """The first topic term after each "not"."""
-    grammar = english().grammar
+    """The first topic term after each "not", unless that is in a later phrase."""
+    grammar = english().grammar - {"in", "on", "at"}
     return [
         next((term for term in sequence[place:] if term not in grammar), "")
         for place, word in enumerate(sequence)
@@ -132,7 +136,11 @@ def _template(d: Difference) -> Objection | None:
         if ours == theirs:
             return Objection("template", "In a long shared text, words stand in another order.")
         where = d.describe(ours - theirs, theirs - ours)
-        return Objection("template", f"In a long shared text, {where}")
+        lexicon, changed = english(), (ours - theirs) + (theirs - ours)
+        minor = (lexicon.grammar | lexicon.light) - lexicon.questions - {"not"}
+        doubt = minor.issuperset(changed) and not d.reordered
+        reason = f"In a long shared text, {where}"
+        return Objection("template", reason, doubt=doubt, lexical=not doubt)
     return None
 
 
@@ -154,9 +162,11 @@ def _small_edit(d: Difference) -> Objection | None:
         nothing_else = len(added) + len(dropped) == len(heavy) <= 2
         if (in_place and len(ours) < len(d.new.sequence)) or nothing_else:
             if new and old:
-                return Objection("replaced", f"Nearly the same words, but {d.describe(new, old)}")
+                reason = f"Nearly the same words, but {d.describe(new, old)}"
+                return Objection("replaced", reason, lexical=True)
             which, reading = ("This", d.new) if new else ("The cached", d.old)
-            return Objection("narrower", f"{which} prompt adds {reading.listed(new or old)}.")
+            reason = f"{which} prompt adds {reading.listed(new or old)}."
+            return Objection("narrower", reason, lexical=True)
     if len(new) == len(old) == 1 and (new | old) <= lexicon.questions:
         return Objection("question", f"They ask different things: {d.describe(new, old)}")
     # The plain words count too, because "can you" passes for courtesy where "can I" does not.

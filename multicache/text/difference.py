@@ -23,10 +23,10 @@ class Difference:
         """The new prompt's term for each of the old one's that it replaces."""
         if theirs and not (new.about_words and old.about_words):
             for term in sorted(ours):
-                if twin := _twin(term, theirs):
-                    self.synonyms[twin] = term
+                if synonym := twin(term, theirs):
+                    self.synonyms[synonym] = term
                     ours.remove(term)
-                    theirs.remove(twin)
+                    theirs.remove(synonym)
         # "Which artist" is no narrower than "who".
         for question in new.questions ^ old.questions:
             (theirs if question in new.terms else ours).difference_update(lexicon.answers[question])
@@ -42,9 +42,9 @@ class Difference:
 
     @property
     def reordered(self) -> bool:
-        """Whether the topic terms that both have stand in another order."""
+        """Whether the topic terms that both have, adverbs apart, stand in another order."""
         ours, theirs = self.edit
-        both = self.new.topic.intersection(ours, theirs)
+        both = {term for term in self.new.topic.intersection(ours, theirs) if term[-2:] != "ly"}
         return [term for term in ours if term in both] != [term for term in theirs if term in both]
 
     @property
@@ -68,7 +68,8 @@ def _runs(sequence: Sequence[str]) -> set[tuple[str, str, str]]:
     return set(zip(sequence, sequence[1:], sequence[2:], strict=False))
 
 
-def _twin(term: str, others: set[str]) -> str | None:
+def twin(term: str, others: set[str] | frozenset[str]) -> str | None:
+    """A synonym of `term` among `others`."""
     if twins := others.intersection(english().synonyms.get(term, ())):
         return min(twins)
     start = term[:4]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from multicache.modality import Objection
 from multicache.text.difference import Difference
 from multicache.text.lexicon import english
+from multicache.text.reading import Reading
 
 # The similarity needed if the prompts differ in:
 SAME_TERMS = 0.5  # only case, courtesy and typos, one of which can cost 0.4
@@ -25,7 +26,6 @@ _FEW_SHARED = 2
 _MANY_SHARED = 6
 """With more than this, similarity no longer shows what a new word or order means."""
 
-_PAST = frozenset(("was", "were", "did"))
 _RANKING = frozenset(("than", "instead", "substitute", "replace"))
 _TELLING = frozenset(("as", "by", "from", "than", "but"))
 _SUBJECTS = frozenset(("", "i", "you", "we", "to", "how", "can"))
@@ -72,12 +72,16 @@ def _wording_bar(d: Difference) -> float:
         needed = max(needed, _REWORDED if shared == _FEW_SHARED else _QUALIFIED)
     if needed == _NEVER:
         return needed
-    if "not" in new.terms or new.terms.isdisjoint(_PAST) != old.terms.isdisjoint(_PAST):
+    if "not" in new.terms or _tense(new) != _tense(old):
         needed = max(needed, _REWORDED) + _DETAIL
     asks_how_to = "how" in new.terms & old.terms and shared > _FEW_SHARED
     if "my" in new.terms | old.terms and not asks_how_to:
         needed += _DETAIL
     return min(needed, _HIGHEST)
+
+
+def _tense(reading: Reading) -> tuple[bool, bool]:
+    return reading.terms.isdisjoint(("was", "were", "did")), "will" in reading.terms
 
 
 def _unmatched_bar(d: Difference) -> float:

@@ -1,13 +1,15 @@
 """The word guard: what two similar prompts must also share before one answers for the other."""
 
+from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import Any
 
 from multicache.encoding import CheckedEncoder
 from multicache.modality import Objection
 from multicache.text.conflicts import conflict
-from multicache.text.difference import Difference
+from multicache.text.difference import Difference, twin
 from multicache.text.doubts import doubt
+from multicache.text.lexicon import english
 from multicache.text.reading import Reading, read
 from multicache.text.spelling import respelled
 
@@ -45,6 +47,18 @@ class WordGuard:
             return objection
         difference = Difference(new, old)
         return conflict(difference) or doubt(difference, similarity)
+
+    def attested(self, query: str, keys: Iterable[str]) -> bool:
+        """Whether each weighty term of `query`, or a synonym of it, is in one of `keys`."""
+        new = self._read(query)
+        if isinstance(new, Objection):
+            return False
+        lexicon = english()
+        missing = set(new.topic - lexicon.fillers)
+        for key in keys:
+            if missing and isinstance(old := self._read(key), Reading):
+                missing = {term for term in missing - old.topic if not twin(term, old.topic)}
+        return not missing
 
     def _read(self, text: str) -> Reading | Objection:
         short = len(text) <= _LONGEST_REMEMBERED

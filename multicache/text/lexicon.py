@@ -91,7 +91,8 @@ class Lexicon:
     def knows(self, word: str) -> bool:
         """Whether a lower-case word is English, or a name that English speakers know."""
         word = _unaccented(word.partition("'")[0])
-        return any(map(self.lists, (word, word.title(), word.upper()))) or word in self._forms
+        spellings = (word, word.title(), word.removesuffix("s").upper(), word.upper())
+        return word in self._forms or any(map(self.lists, spellings))
 
     def plain(self, word: str) -> tuple[str, ...]:
         """The terms of a lower-case word: "didn't" gives (did, not), "cities" gives (city,)."""

@@ -1,5 +1,6 @@
 """Text as a kind of query."""
 
+from collections.abc import Sequence
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -61,3 +62,6 @@ class TextModality(Modality[Prompt]):
         self, query: Prompt, cached: Prompt, partition: str, similarity: float
     ) -> Objection | None:
         return self._guard.objection(query.content, cached.content, similarity)
+
+    def attested(self, query: Prompt, keys: Sequence[Prompt]) -> bool:
+        return self._guard.attested(query.content, (key.content for key in keys))

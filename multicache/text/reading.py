@@ -32,6 +32,7 @@ _CODE = re.compile(r"[={}\[\]]|\w\(|\([\w\s.]*[-+*/^,]\s?\w?[\d.]*\)|\(\w?[\d.]*
 _CODE_SPAN = re.compile(r"[(\[{].*[)\]}]", re.DOTALL)
 _GROUPED = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?")
 _QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
+_BE = frozenset(("be", "been", "is", "are", "was", "were"))
 _OWNERS = frozenset(("my", "our", "your"))
 
 
@@ -111,6 +112,13 @@ class Reading:
     @property
     def is_yes_or_no(self) -> bool:
         return bool(self.sequence) and self.sequence[0] in english().openers
+
+    @property
+    def is_passive(self) -> bool:
+        """Whether a form of "be" comes before a participle."""
+        words = [word.lower() for word in self.words]
+        first = next((place for place, word in enumerate(words) if word in _BE), len(words))
+        return any(word.endswith(("ed", "made")) for word in words[first:])
 
     def governed(self, opener: str) -> set[str]:
         """The topic terms of the phrases that start with this preposition or owner."""
@@ -217,4 +225,6 @@ def _is_foreign(words: Sequence[str], strange: Sequence[str]) -> bool:
     spelled = [word.lower() for word in words if word[0].isalpha()]
     native = sum(word in lexicon.grammar and word not in lexicon.foreign for word in spelled)
     foreign = sum(word in lexicon.foreign for word in spelled)
-    return foreign > native or (native <= 1 and len(strange) * 2 >= len(spelled) + native)
+    if foreign >= max(native, 1):
+        return (foreign + len(strange)) / len(spelled) > 0.4
+    return native <= 1 and len(strange) * 2 >= len(spelled) + native

@@ -49,9 +49,11 @@ def reordered(d: Difference) -> Objection | None:
     topic, short = d.new.topic.intersection(new), max(len(new), len(old)) <= _SHORT_STRETCH
     if sorted(new) == sorted(old):
         listing = short and not _SYMMETRIC.isdisjoint(new[1:-1])
-        clash = not (listing or _is_moved_phrase(new, old) or _is_moved_phrase(old, new))
+        clash = moved or _relations(new) != _relations(old)
+        clash &= not (listing or _is_moved_phrase(new, old) or _is_moved_phrase(old, new))
     elif moved:
         clash = short and english().prepositions.isdisjoint((*new, *old))
+        clash &= d.new.is_passive == d.old.is_passive
     else:
         # "Did A buy B?" and "Was A bought by B?"
         clash = ("by" in new) != ("by" in old) and len(topic) > 1
@@ -60,6 +62,13 @@ def reordered(d: Difference) -> Objection | None:
     if clash:
         return Objection("roles", f"{d.new.listed(topic or new)} stand in another order.")
     return None
+
+
+def _relations(terms: Sequence[str]) -> list[str]:
+    """The terms less those that may move freely, such as "is" and "why"."""
+    lexicon = english()
+    free = lexicon.openers | lexicon.questions | lexicon.fillers
+    return [term for term in terms if term not in free and term[-2:] != "ly"]
 
 
 def _traded(d: Difference) -> Sequence[str]:

@@ -52,6 +52,7 @@ CONFLICTS = [
     ),
     ("narrower", "How do I make pancakes?", "Please tell me how to make vegan pancakes."),
     ("narrower", "How often do I water a cactus?", "How often do I water a cactus in winter?"),
+    ("replaced", "Who is the mayor?", "Who will be the mayor?"),
     ("question", "When did the empire fall?", "Why did the empire fall?"),
     ("template", f"{PREAMBLE}how can a tire be patched?", f"{PREAMBLE}what hours are you open?"),
     ("language", "Wie kann ich mein Konto löschen?", "Wie lösche ich mein Konto?"),
@@ -77,6 +78,8 @@ REWORDINGS = [
     ("Flights from London to Paris", "Show me flights to Paris from London"),
     ("Did Google buy YouTube?", "Was YouTube acquired by Google?"),
     ("Do I need a visa and a passport?", "Do I need a passport and a visa?"),
+    ("Why is my parcel still pending?", "My parcel is still pending. Why?"),
+    ("How do you calculate exchange rates?", "How are exchange rates calculated?"),
     ("Who discovered penicillin?", "Which scientist discovered penicillin?"),
 ]
 DOUBTS = [
@@ -112,6 +115,17 @@ def test_a_rewording_needs_more_similarity(one, other):
 @pytest.mark.parametrize(("one", "other"), DOUBTS)
 def test_little_agreement_is_only_a_doubt(one, other):
     assert objection(one, other, 0.99).doubt
+
+
+def test_only_a_plain_word_makes_a_conflict_lexical():
+    assert objection("Is the fee high?", "Is the hidden fee high?").lexical
+    assert not objection("Is the fee high?", "Is the fee low?").lexical
+
+
+def test_a_prompt_is_attested_if_approved_keys_hold_all_its_terms():
+    attested, keys = WordGuard().attested, ["Is the fee high?", "Any hidden costs?"]
+    assert attested("Is the hidden charge high?", keys)
+    assert not attested("Is the overdraft fee high?", keys)
 
 
 def test_the_reason_quotes_the_words_as_written():
