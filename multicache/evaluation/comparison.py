@@ -28,7 +28,7 @@ KRITES: dict[str, Any] = {
 }
 """With a threshold and a judge, the settings of Krites as published."""
 
-_SEARCHED_PERCENTS = (70, 99)
+_LOWEST_PERCENT = 70
 _UNGRADED_THRESHOLDS = (0.85, 0.9, 0.95)
 _BATCH = 256
 
@@ -83,12 +83,14 @@ class Comparison:
             first = self.requests[0]
             self._real_judge(Case(first.prompt, first.prompt, first.value))
         self._embed()
-        trials = [self._trial(Policy.EXACT), self._trial(Policy.DEFAULT)]
+        default = self._trial(Policy.DEFAULT)
+        trials = [self._trial(Policy.EXACT), default]
         if not thresholds and self._judge is None:
             thresholds = _UNGRADED_THRESHOLDS
-        for policy in (Policy.THRESHOLD, Policy.GUARDED):
-            given = [self._trial(policy, threshold) for threshold in sorted(set(thresholds))]
-            trials += given or self._search(policy)
+        for threshold in sorted(set(thresholds)):
+            trials += [self._trial(each, threshold) for each in (Policy.THRESHOLD, Policy.GUARDED)]
+        if not thresholds:
+            trials += self._search(Policy.THRESHOLD) + self._guarded_search(default)
         if self._judge is not None:
             if self.curated:
                 fixed = [trial for trial in trials if trial.policy is Policy.THRESHOLD]
@@ -111,19 +113,21 @@ class Comparison:
             for start in range(0, len(prompts), _BATCH):
                 progress.update(len(self.encoder.encode(prompts[start : start + _BATCH])))
 
-    def _search(self, policy: Policy) -> list[Trial]:
+    def _search(self, policy: Policy, low: int = _LOWEST_PERCENT) -> list[Trial]:
         """Bisect for the lowest threshold that keeps to the budget."""
-        trials: dict[int, Trial] = {}
-        low, high = _SEARCHED_PERCENTS
+        trials, high = {}, 99
         while low <= high:
             middle = (low + high + 1) // 2
-            trial = trials[middle] = self._trial(policy, middle / 100)
-            above = trials.get(high + 1)
-            # Where the guard alone decides what is served, a lower threshold changes nothing.
-            if policy is Policy.GUARDED and above and 0 < above.run.hits == trial.run.hits:
-                break
-            low, high = (low, middle - 1) if self.holds(trial) else (middle + 1, high)
+            trials[middle] = self._trial(policy, middle / 100)
+            low, high = (low, middle - 1) if self.holds(trials[middle]) else (middle + 1, high)
         return [trials[percent] for percent in sorted(trials)]
+
+    def _guarded_search(self, default: Trial) -> list[Trial]:
+        """Behind the guard, the lowest threshold often settles the matter in one run."""
+        lowest = self._trial(Policy.GUARDED, _LOWEST_PERCENT / 100)
+        if self.holds(lowest) or (self.holds(default) and default.run.hits >= lowest.run.hits):
+            return [lowest]
+        return [lowest, *self._search(Policy.GUARDED, _LOWEST_PERCENT + 1)]
 
     def _trial(self, policy: Policy, threshold: float | None = None) -> Trial:
         settings: dict[str, Any] = {
