@@ -65,6 +65,8 @@ def caveats(comparison: Comparison, trials: Sequence[Trial]) -> Iterator[str]:
             f"There are no labels, so the judge graded up to {comparison.sample:,} hits of each "
             "policy. Its own mistakes do not show."
         )
+    if trials[-1].policy is Policy.LEARNED and not comparison.holds(trials[-1]):
+        yield "The learned rule went over the budget on this trace, so it is not recommended."
     if comparison.weak_judge:
         yield "This judge is weak: it rejects many right answers, and no rule is learned from it."
     if failed := sum(run.stats.judge_errors + run.stats.judge_timeouts for _, _, run, _ in trials):
