@@ -66,7 +66,7 @@ class Cache:
         self, query: QueryLike, *, scope: Scope = None, context: Any = None, exact: bool = False
     ) -> Result:
         """Look a query up. It never calls the model, but may ask the judge."""
-        return self._counted(self._find(query, scope, context, exact).result)
+        return self._counted(self._find(query, scope, context, exact, computes=False).result)
 
     def lookup(
         self,
@@ -287,11 +287,13 @@ class Cache:
         exact: bool,
         ttl: Ttl = DEFAULT,
         refresh: bool = False,
+        computes: bool = True,
     ) -> Found:
         route = None
         try:
             route = lane, request = self._open().lanes.request(query, scope, context)
             request.exact, request.ttl, request.refresh = exact, _checked(ttl), refresh
+            request.computes = computes
             return Found(look_up(lane, request), route)
         except StoreError as error:
             self._runtime.ledger.report(error)

@@ -116,7 +116,7 @@ def _by_meaning(
         if not (decision.serve and decision.match and decision.match.static):
             review.settle()
     elif decision.serve or not lane.settings.wait_for_judge:
-        lane.verifier.submit(request.name, review.run)
+        review.queue()
     elif (approved := lane.verifier.run_now(request.name, review.waiting(inspector))) and (
         # The judge took a while, and the answer may have been withdrawn meanwhile.
         live := inspector.entry(approved, fresh=True)

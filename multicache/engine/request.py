@@ -1,5 +1,6 @@
 """One call on its way through the cache, and the stored entries that it looks at."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +26,9 @@ class Request:
     exact: bool = False
     ttl: Ttl = DEFAULT
     refresh: bool = False
+    computes: bool = False
+    """Whether a miss is followed by the model's answer."""
+    on_answer: Callable[[bytes], None] | None = None
     fence: int | None = None
     """The latest invalidation when it began. None if the store could not say."""
 
@@ -78,6 +82,15 @@ class Inspector:
                 objection = self._modality.objection(query, cached, partition, near.similarity)
             self._objections[cached.digest] = objection
         return self._objections[cached.digest]
+
+    def attested(self, keys: Sequence[Neighbour]) -> bool:
+        query, ledger = self._request.subject, self._ledger
+        entries = ledger.store.fetch([key.key_id for key in keys], query.digest, ledger.clock())
+        return self._modality.attested(query, [self.compared(entry) for entry in entries])
+
+    @property
+    def length(self) -> int:
+        return len(self._request.subject.content)
 
     def entry(self, near: Neighbour, fresh: bool = False) -> FullEntry | None:
         if fresh or near.key_id not in self._entries:

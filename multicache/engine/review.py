@@ -12,6 +12,7 @@ from multicache.policy.decision import MOST_CANDIDATES, Decision, Lesson, first_
 from multicache.policy.learned import Trial
 from multicache.stores.records import FullEntry, Rank
 from multicache.tiers.tier import Neighbour
+from multicache.values import kin_of
 
 Pair = tuple[Neighbour, FullEntry]
 
@@ -23,6 +24,25 @@ class Review:
     vector: Vectors
     decision: Decision
     newest_curated: int
+    computed: bytes | None = None
+    """The model's answer, if the review waited for it."""
+    asked: bool = False
+
+    def queue(self) -> None:
+        trial = self.decision.trial
+        wait = False
+        if trial and self.request.computes and not self.decision.serve:
+            wait = trial.rule.answers_repeat
+            self.request.on_answer = partial(self._answered, trial, wait)
+        if not wait:
+            self.lane.verifier.submit(self.request.name, self.run)
+
+    def _answered(self, trial: Trial, waited: bool, value: bytes) -> None:
+        self.request.on_answer = None
+        trial.rule.computed(trial, kin_of(value))
+        if waited:
+            self.computed = value
+            self.lane.verifier.submit(self.request.name, self.run)
 
     def waiting(self, inspector: Inspector) -> Callable[[float], Neighbour | None]:
         return partial(self.run, inspector=inspector)
@@ -67,12 +87,12 @@ class Review:
     def _verdicts(
         self, pairs: list[Pair], inspector: Inspector, deadline: float | None
     ) -> dict[int, bool]:
-        """By answer id. A pair that was approved before is not asked again."""
-        verdicts = {entry.answer_id: True for _, entry in pairs if entry.verdict}
-        unknown = [entry for _, entry in pairs if not entry.verdict]
+        """By answer id. No one is asked about what was approved before, or what the model said."""
+        verdicts = {e.answer_id: True for _, e in pairs if e.verdict or e.value == self.computed}
+        unknown = [entry for _, entry in pairs if entry.answer_id not in verdicts]
         if not unknown or verdicts.get(pairs[0][1].answer_id):
             return verdicts
-        verifier = self.lane.verifier
+        verifier, self.asked = self.lane.verifier, True
         self.lane.ledger.counters.add("judged_requests")
         for batch in [unknown] if verifier.takes_many else [[entry] for entry in unknown]:
             replies = verifier.ask([inspector.case(entry) for entry in batch], deadline)
@@ -92,7 +112,11 @@ class Review:
         judged = [
             (near, verdicts[near.answer_id]) for near in entries if near.answer_id in verdicts
         ]
-        lesson = trial.rule.learn(trial, judged) if trial else first_approved(judged)
+        lesson = (
+            trial.rule.learn(trial, judged, self.asked, self.computed is not None)
+            if trial
+            else first_approved(judged)
+        )
         if lesson.promote and not self._promote(lesson.promote, entries[lesson.promote]):
             return None
         self.lane.ledger.store.record(self.request.subject.digest, verdicts)

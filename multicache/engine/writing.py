@@ -47,6 +47,8 @@ def store_computed(lane: Lane, request: Request, packed: Packed, miss: Result) -
     except StoreError as error:
         lane.ledger.report(error)
         return miss
+    if request.on_answer:
+        request.on_answer(packed.value)
     if answer_id is None:
         return miss
     lane.modality.remember(request.subject, request.place.dynamic)

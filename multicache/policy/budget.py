@@ -9,15 +9,20 @@ import numpy as np
 
 from multicache.stats import ErrorEstimate
 
-HIGHEST_RISK = 0.15
+HIGHEST_RISK = 0.2
 """No match is served above this estimated risk, whatever budget is left."""
 _AIM = 0.9
 """The share of the budget that is spent. The rest is margin for chance."""
-_HORIZON = 1500
+_HORIZON = 2000
 """The requests over which an overspend is paid back, or a saving is spent."""
 _RECENT = 1000
+_TRUST = 10
+"""The wrong answers that audits must find before they outweigh the estimates."""
+_FADE = 1 - 1 / 3000
 _JUDGED_SHARE = 0.48
-_LEAST_AUDITS = 0.04
+_AUDITS, _AUDITS_WHEN_BUSY = 0.6, 0.15
+"""About the share of requests that are audited, below and above that share of judged ones."""
+_LEAST_AUDITS = 0.02
 _LONGEST_MEMORY = 200_000
 _Z = 1.96
 
@@ -36,44 +41,71 @@ class _Tally:
     expected_variance: float = 0
 
 
+@dataclass(slots=True)
+class _Account:
+    """In wrong answers. The sums fade, so that they follow the traffic."""
+
+    balance: float = 0
+    unaudited_risk: float = 0
+    audited_risk: float = 0
+    audited_wrong: float = 0
+
+    @property
+    def rate(self) -> float:
+        """What a unit of estimated risk has really cost."""
+        return (self.audited_wrong + _TRUST) / (self.audited_risk + _TRUST)
+
+
 class Budget:
     def __init__(self, budget: float, saved: dict[str, Any] | None) -> None:
         self._budget = budget
         self._recent: deque[float] = deque(saved["recent"] if saved else (), _RECENT)
         self._tally = _Tally(**saved["tally"]) if saved else _Tally()
-        self._balance = min(saved["balance"], 0.0) if saved else 0.0
+        self._account = _Account(**saved["account"]) if saved else _Account()
         self.cutoff = 0.0
         self.set_cutoff()
 
     def saved(self) -> dict[str, Any]:
         recent = [round(risk, 5) for risk in self._recent]
-        return {"recent": recent, "tally": asdict(self._tally), "balance": self._balance}
+        return {"recent": recent, "tally": asdict(self._tally), "account": asdict(self._account)}
 
     def audit_chance(self, risk: float) -> float:
-        """Risky hits teach the most, so they get what the misses leave of the judge's share."""
-        tally = self._tally
-        if tally.judged >= _JUDGED_SHARE * tally.requests:
-            return _LEAST_AUDITS
-        return min(max(risk / (_AUDIT * self._budget), _LEAST_AUDITS), 1)
+        """In proportion to risk, as risky hits teach the most and hold most of the errors."""
+        busy = self._tally.judged >= _JUDGED_SHARE * self._tally.requests
+        share = _AUDITS_WHEN_BUSY if busy else _AUDITS
+        return min(max(share * risk / self._budget, _LEAST_AUDITS), 1)
 
     def request(self, risk: float | None, judged: bool) -> None:
         """Note a request, with the risk of serving it: 1 if it cannot be, None if unknown."""
         if risk is not None:
             self._recent.append(risk)
-        self._balance = min(self._balance + _AIM * self._budget, _HORIZON * self._budget)
+        account = self._account
+        account.balance = min(account.balance + _AIM * self._budget, _HORIZON * self._budget)
         self._tally.requests += 1
         self._tally.judged += judged
         if self._tally.requests > _LONGEST_MEMORY:
             self._tally = _Tally(**{name: n / 2 for name, n in asdict(self._tally).items()})
 
+    def spared(self) -> None:
+        """A request that was meant for the judge did not need it."""
+        self._tally.judged -= 1
+
     def served(self, risk: float, chance: float, audited: bool) -> None:
-        self._balance -= risk
+        self._account.balance -= risk * self._account.rate
+        self._account.unaudited_risk += risk
         self._tally.expected += risk
         self._tally.asked += audited
         self._tally.expected_variance += risk * (1 - chance) / chance
 
     def audited(self, risk: float, chance: float, wrong: float) -> None:
-        self._balance -= wrong - risk
+        account, assumed = self._account, self._account.rate
+        account.unaudited_risk = max(account.unaudited_risk - risk, 0) * _FADE
+        account.audited_risk = account.audited_risk * _FADE + risk
+        account.audited_wrong = account.audited_wrong * _FADE + wrong
+        # One verdict settles its own hit, and reprices those that were never audited.
+        account.balance -= (
+            wrong - risk * assumed + (account.rate - assumed) * account.unaudited_risk
+        )
         self._tally.audited += 1
         self._tally.surprise += (wrong - risk) / chance
         self._tally.variance += (1 - chance) * ((wrong - risk) / chance) ** 2
@@ -81,11 +113,12 @@ class Budget:
     def set_cutoff(self) -> None:
         """The risk up to which recent requests, safest first, would have used the allowance."""
         risks = np.sort(np.array(self._recent))
-        allowance = (_AIM * self._budget + self._balance / _HORIZON) * len(risks)
-        allowance = max(allowance, 0.05 * self._budget * len(risks))
+        account = self._account
+        per_request = max(_AIM * self._budget + account.balance / _HORIZON, 0.05 * self._budget)
+        allowance = per_request * len(risks) / account.rate
         affordable = int(np.searchsorted(risks.cumsum(), allowance, "right"))
-        # A match that is safer than the budget cannot break it, unless the audits say otherwise.
-        least = _AIM * self._budget if self._balance >= 0 else 0
+        # A match that is safer than the allowance cannot break it.
+        least = per_request / account.rate
         self.cutoff = min(max(risks[affordable - 1] if affordable else 0, least), HIGHEST_RISK)
 
     def estimate(self) -> ErrorEstimate | None:
@@ -99,6 +132,3 @@ class Budget:
         unseen = 3 / tally.audited
         share, margin = wrong / tally.requests, spread / tally.requests
         return ErrorEstimate(min(share, 1), max(share - margin, 0), min(share + margin + unseen, 1))
-
-
-_AUDIT = 1.0

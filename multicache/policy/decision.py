@@ -1,8 +1,8 @@
 """The Krites decision at a fixed threshold."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from multicache.matching import Resolved
 from multicache.modality import Objection
@@ -12,10 +12,21 @@ MOST_CANDIDATES = 4
 _MOST_OBJECTIONS = 6
 
 GONE = Objection("expired", "The nearest answer has expired.", final=True)
-Inspect = Callable[[Neighbour], Objection | None]
-"""Why a match must not be served: it is gone, was rejected before, or fails the guard."""
-
 Verdicts = Sequence[tuple[Neighbour, bool]]
+
+
+class Inspect(Protocol):
+    """What a policy may ask about a request, beyond its neighbours."""
+
+    def __call__(self, near: Neighbour) -> Objection | None:
+        """Why a match must not be served: it is gone, was rejected before, or fails the guard."""
+
+    def attested(self, keys: Sequence[Neighbour]) -> bool:
+        """Whether all that the query speaks of occurs among these keys."""
+
+    @property
+    def length(self) -> int:
+        """Of the query."""
 
 
 @dataclass(slots=True)

@@ -3,7 +3,7 @@
 Kinship only pools their votes. Each key still points at the answer that was approved for it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from multicache.policy.decision import Verdicts
 from multicache.recent import Recent
@@ -17,6 +17,16 @@ _LEAST = -6
 class Kinship:
     def __init__(self) -> None:
         self._evidence: Recent[frozenset[int], int] = Recent(20_000)
+        self._records: Recent[tuple[int, ...], tuple[float, float]] = Recent(20_000)
+
+    def record(self, ranked: Sequence[Sequence[Neighbour]]) -> float:
+        """How much more often than expected the leading kin was wrong against this rival."""
+        excess, weight = self._records.get(_contest(ranked), (0, 0))
+        return excess / (weight + 2)
+
+    def score(self, ranked: Sequence[Sequence[Neighbour]], risk: float, rejected: bool) -> None:
+        excess, weight = self._records.get(contest := _contest(ranked), (0, 0))
+        self._records.keep(contest, (excess + rejected - risk, weight + risk * (1 - risk)))
 
     def weigh(
         self, verdicts: Verdicts, sizes: Mapping[int, int], fickle: bool
@@ -38,3 +48,7 @@ class Kinship:
         head = max(family, key=lambda near: (near.static, sizes.get(near.kin, 1)))
         joining = [near.kin for near in family if near is not head and not near.static]
         return head, [(kin, head.kin) for kin in joining]
+
+
+def _contest(ranked: Sequence[Sequence[Neighbour]]) -> tuple[int, ...]:
+    return tuple(keys[0].kin for keys in ranked[:2])

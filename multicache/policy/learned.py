@@ -2,15 +2,24 @@
 
 import random
 from collections.abc import Sequence
+from math import log
 from threading import Lock
 from typing import Any, NamedTuple
 
 from multicache.matching import Resolved
 from multicache.modality import Objection
 from multicache.policy.budget import Budget
-from multicache.policy.decision import GONE, Decision, Inspect, Lesson, ThresholdPolicy, Verdicts
+from multicache.policy.decision import (
+    GONE,
+    MOST_CANDIDATES,
+    Decision,
+    Inspect,
+    Lesson,
+    ThresholdPolicy,
+    Verdicts,
+)
 from multicache.policy.kinship import Kinship
-from multicache.policy.neighbourhood import BREADTH, FEATURES, survey
+from multicache.policy.neighbourhood import BREADTH, LEANINGS, survey
 from multicache.policy.risk import RiskModel
 from multicache.stats import ErrorEstimate
 from multicache.tiers.tier import Neighbour
@@ -18,12 +27,13 @@ from multicache.tiers.tier import Neighbour
 RULE_VERSION = 1
 """Raise it when the features change: what was learned for the old ones is then left alone."""
 
-_KEYS_TRIED = 5
+_KEYS_TRIED = 10
 _WITNESSES = 2
 """An answer must be known to fit this many nearby wordings before it overrules a doubt."""
 _NEAR_VERBATIM = 0.9
 _MOST_UNANSWERED = 100
 _AUDIT_CANDIDATES = 3
+_OFTEN = 0.3
 
 
 class Trial(NamedTuple):
@@ -43,12 +53,13 @@ class LearnedPolicy:
     def __init__(self, settings: Resolved, budget: float, saved: dict[str, Any] | None) -> None:
         self._grey_floor, self._prior_risk = settings.grey_floor, budget
         self._threshold = ThresholdPolicy(settings)
-        self._model = RiskModel(FEATURES + 3, saved and saved["model"])
+        self._model = RiskModel([*LEANINGS, -0.1, 0, -0.1, 0.3], saved and saved["model"])
         self._budget = Budget(budget, saved and saved["budget"])
         self._kinship = Kinship()
         self._random = random.Random(0)
         self._lock = Lock()
         self._unanswered = 0
+        self._agreement = 0.0
         self._unsaved = False
 
     def decide(self, neighbours: Sequence[Neighbour], inspect: Inspect) -> Decision:
@@ -61,7 +72,13 @@ class LearnedPolicy:
         if objection is GONE:
             return Decision(GONE.cause, GONE.reason)
         doubt = objection is not None and objection.doubt
-        features += [1.0, float(objection is None), float(objection is not None and not doubt)]
+        features = [
+            1.0,
+            *features,
+            float(objection is None),
+            float(objection is not None and not doubt),
+        ]
+        features += [min(log(inspect.length), 5.5) * 2 - 8, 2 * self._kinship.record(ranked)]
         curated = {near.kin: near for near in reversed(neighbours) if near.static}
 
         fit, cutoff = self._model.fit, self._budget.cutoff
@@ -101,21 +118,37 @@ class LearnedPolicy:
         decision.trial = Trial(self, features, ranked, served, charge, chance)
         return decision
 
-    def learn(self, trial: Trial, verdicts: Verdicts) -> Lesson:
+    @property
+    def answers_repeat(self) -> bool:
+        """Whether the model often gives the very answer that a miss was nearly served.
+
+        Classifiers and routers do. Its answer is then awaited, and spares the judge if it agrees.
+        """
+        return self._agreement > _OFTEN and self._model.fit is not None
+
+    def computed(self, trial: Trial, kin: int) -> None:
+        self._agreement += ((kin == trial.ranked[0][0].kin) - self._agreement) / 100
+
+    def learn(self, trial: Trial, verdicts: Verdicts, asked: bool, sure: bool) -> Lesson:
+        """`asked`: the judge was. `sure`: the model's own answer was compared first."""
         by_kin = {near.kin: approved for near, approved in verdicts}
         fit, served = self._model.fit, trial.served
         wrong = served is not None and by_kin.get(served.kin) is False
         with self._lock:
-            self._unanswered, self._unsaved = 0, True
+            self._unanswered, self._unsaved = 0 if asked else self._unanswered - 1, True
+            if not asked:
+                self._budget.spared()
             if (leader := by_kin.get(trial.ranked[0][0].kin)) is not None:
-                self._model.observe(trial.features, rejected=not leader)
+                self._model.observe(trial.features, not leader, sure)
+                if fit:
+                    self._kinship.score(trial.ranked, fit.risk(trial.features), not leader)
             if served and served.kin in by_kin:
                 blame = fit.wrong_if_rejected(trial.risk) if fit and wrong else wrong
                 self._budget.audited(trial.risk, trial.audit_chance, blame)
             sizes = {keys[0].kin: len(keys) for keys in trial.ranked}
             fickle = fit is not None and fit.false_rejections > 0
             best, merges = self._kinship.weigh(verdicts, sizes, fickle)
-            probe = self._model.wants_probe and len(verdicts) < 4
+            probe = asked and self._model.wants_probe and len(verdicts) < MOST_CANDIDATES
             self._budget.set_cutoff()
         return Lesson(best, served if wrong else None, merges, probe)
 
@@ -158,7 +191,8 @@ class LearnedPolicy:
         nearest = keys[0]
         objection = blocking(nearest)
         # A looser key must not let in what is plainly a trap for the nearest.
-        if not objection or not (objection.final or nearest.similarity >= _NEAR_VERBATIM):
+        trap = objection and (objection.final or nearest.similarity >= _NEAR_VERBATIM)
+        if not trap or (objection and objection.lexical and inspect.attested(keys)):
             usable = [key for key in keys if key.similarity >= self._grey_floor]
             if curated:
                 usable.sort(key=lambda key: key.answer_id != curated.answer_id)
