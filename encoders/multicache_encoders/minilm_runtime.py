@@ -2,14 +2,15 @@
 
 import os
 from collections.abc import Callable
-from threading import Lock
+from threading import Lock, Semaphore
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 WIDTH = 384
-_TOKENS_FOR_TWO_THREADS = 16
+_LONG_PROMPT = 16
+"""In tokens. For a shorter one, waking a second thread gains little."""
 
 
 class Model:
@@ -20,7 +21,12 @@ class Model:
         self._words = np.frombuffer(packed[8:graph_start], np.float16).reshape(-1, WIDTH)
         self._graph = packed[graph_start:]
         self._session = open_session(bytes(self._graph))
+        self.forget_callers()
+
+    def forget_callers(self) -> None:
         self._callers: list[None] = []
+        # More runs than cores finish no sooner, and take the cores from the caller's event loop.
+        self._turns = Semaphore(cores())
 
     @staticmethod
     def pack(words: NDArray[np.float16], graph: bytes) -> bytes:
@@ -31,12 +37,14 @@ class Model:
         feed = {"words": self._words[np.array(prompts)]}
         self._callers.append(None)
         try:
-            alone = len(self._callers) == len(prompts) == 1
-            if alone and len(prompts[0]) >= _TOKENS_FOR_TWO_THREADS and cores() > 1:
-                vectors: NDArray[np.float32] = self._run_on_two_threads(feed)[0]
+            if len(prompts) > 1:  # A batch takes no turn: it would keep it from live requests.
+                outputs = self._session.run(None, feed)
+            elif len(prompts[0]) >= _LONG_PROMPT and len(self._callers) == 1 and cores() > 1:
+                outputs = self._run_on_two_threads(feed)
             else:
-                vectors = self._session.run(None, feed)[0]
-            return vectors
+                with self._turns:
+                    outputs = self._session.run(None, feed)
+            return np.asarray(outputs[0])
         finally:
             self._callers.pop()
 
@@ -79,10 +87,16 @@ def _end_threads() -> None:
     _threaded.clear()
 
 
+def _begin_child() -> None:
+    _no_fork.release()
+    for model in _models.values():
+        model.forget_callers()
+
+
 _models: dict[str, Model] = {}
 _threaded: dict[Model, Any] = {}
 _no_fork = Lock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=_end_threads, after_in_parent=_no_fork.release, after_in_child=_no_fork.release
+        before=_end_threads, after_in_parent=_no_fork.release, after_in_child=_begin_child
     )
