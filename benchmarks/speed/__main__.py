@@ -5,7 +5,6 @@ core. Run it on a quiet machine. The peers are installed in .venv-peers on first
 """
 
 import argparse
-import os
 import platform
 import sys
 import tempfile
@@ -13,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import psutil
+from multicache_encoders.minilm_runtime import cores
 
 from benchmarks.speed import adapters, peers, proxy, scaling
 from benchmarks.speed.bench import ROOT, Bench
@@ -61,7 +61,7 @@ def main():
         if not (options.data / trace).is_file():
             parser.error(f"{options.data / trace} is missing; name its folder with --data")
 
-    print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
+    print(f"{platform.platform()}, {cores()} cores, Python {platform.python_version()}\n")
     if (busy := psutil.cpu_percent(1)) > _BUSY_PERCENT:
         print(f"**The machine is {busy:.0f}% busy. That slows the peers most: quote no ratio.**\n")
     print(HEADER, flush=True)
