@@ -1,53 +1,46 @@
 """CLIP's image tower, through open_clip."""
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
-from threading import Lock
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from multicache_encoders.device import best_device
+from multicache_encoders.torch_images import Loaded, TorchImageEncoder, digest, squashed
 
 
-class Clip:
+class Clip(TorchImageEncoder):
     """The default image encoder. `model` is "ARCHITECTURE/PRETRAINED" or an open_clip folder."""
 
-    modality = "image"
     extra = "vision"
 
     def __init__(self, model: str = "ViT-B-32-quickgelu/openai") -> None:
+        super().__init__()
         self._model = model
-        self._lock = Lock()
-        self._tower: Any = None
 
-    @property
-    def fingerprint(self) -> str:
-        return f"clip:{hashlib.sha256(self._model.encode()).hexdigest()[:16]}"
+    def _load(self) -> Loaded:
+        # Unlike create_model, this raises where there are no weights.
+        from open_clip import create_model_from_pretrained
 
-    def encode(self, queries: Sequence[Any]) -> NDArray[np.float32]:
-        import cv2
+        if Path(self._model).is_dir():
+            names = [f"local-dir:{self._model}"]
+        elif len(names := self._model.split("/", 1)) != 2:
+            raise ValueError(f"{self._model!r} is neither a folder nor ARCHITECTURE/PRETRAINED")
+        tower = create_model_from_pretrained(*names)[0].visual.eval()
+        setup = [tower.preprocess_cfg[part] for part in ("size", "mean", "std")]
+        # The modules' names cover what has no weights, such as the activation.
+        layers = [type(module).__name__ for module in tower.modules()]
+        fingerprint = f"clip:{digest(tower, ('squash', setup, layers))}"
+        return Loaded(tower.to(best_device()), fingerprint)
+
+    def _embed(self, model: Any, frames: Sequence[Any]) -> Any:
         import torch
 
-        tower = self._loaded()
-        setup = tower.preprocess_cfg
-        squares = np.stack(
-            [cv2.resize(f, tower.image_size, interpolation=cv2.INTER_AREA) for f in queries]
-        )
-        pixels = ((squares[..., ::-1] / 255 - setup["mean"]) / setup["std"]).astype(np.float32)
+        setup = model.preprocess_cfg
+        size = np.broadcast_to(setup["size"], 2).tolist()
+        squares = np.stack([squashed(frame, *size)[..., ::-1] for frame in frames])
+        mean, spread = (np.array(setup[part], np.float32) * 255 for part in ("mean", "std"))
+        batch = torch.from_numpy((squares - mean) / spread).permute(0, 3, 1, 2)
         with torch.inference_mode():
-            batch = torch.from_numpy(pixels).permute(0, 3, 1, 2).to(best_device())
-            return np.asarray(tower(batch).cpu(), np.float32)
-
-    def _loaded(self) -> Any:
-        with self._lock:
-            if self._tower is None:
-                from open_clip import create_model_from_pretrained
-
-                folder = Path(self._model).is_dir()
-                names = [f"local-dir:{self._model}"] if folder else self._model.split("/", 1)
-                model, _ = create_model_from_pretrained(*names, device=best_device())
-                self._tower = model.visual.eval()
-            return self._tower
+            return model(batch.to(best_device()))

@@ -1,18 +1,49 @@
-"""Where two frames differ."""
+"""The pixel guard: whether two frames differ by more than noise, shake and exposure, and where."""
 
 import cv2
 import numpy as np
 
+from multicache.vision.difference import Difference, comparable
 from multicache.vision.images import Frame
+from multicache.vision.picture import Picture
+from multicache.vision.pixels import beyond, components, grown
 
 Box = tuple[int, int, int, int]
+
+
+def only_noise_apart(new: Picture, old: Picture) -> bool:
+    """A test for a still camera that takes microseconds. False proves nothing."""
+    (sharp, smooth), (old_sharp, old_smooth) = new.sketches, old.sketches
+    if sharp.shape != old_sharp.shape or cv2.norm(smooth, old_smooth, cv2.NORM_INF) > 9:
+        return False
+    noise = cv2.norm(sharp[::8], old_sharp[::8], cv2.NORM_L1) / sharp[::8].size
+    return cv2.norm(sharp, old_sharp, cv2.NORM_INF) <= min(10 + 6 * noise, 36)
+
+
+def unchanged(new: Picture, old: Picture) -> bool:
+    if not comparable(new.content, old.content) or _plainly_apart(new, old):
+        return False
+    return not new.difference(old).changed.any()
+
+
+def _plainly_apart(new: Picture, old: Picture) -> bool:
+    """Spares the alignment where no shake or exposure could close the gap."""
+    first, second = sorted((new.thumbnail, old.thumbnail), key=np.mean)
+    if first.shape != second.shape:
+        return False
+    first = cv2.convertScaleAbs(first, alpha=(second.mean() + 1) / (first.mean() + 1))
+    return bool(cv2.max(beyond(first, second), beyond(second, first)).max() > 40)
 
 
 def changed_regions(frame: Frame, reference: Frame) -> list[Box]:
     """The (x, y, width, height) of each part of `frame` that differs from `reference`."""
     height, width = frame.shape[:2]
-    new, old = (cv2.resize(f, (160, 90), interpolation=cv2.INTER_AREA) for f in (frame, reference))
-    changed = (cv2.absdiff(new, old).max(axis=2) > 16).astype(np.uint8)
-    boxes = cv2.connectedComponentsWithStats(cv2.dilate(changed, np.ones((5, 5))))[2][1:, :4]
-    scale = np.array([width / 160, height / 90] * 2)
-    return [(x, y, w, h) for x, y, w, h in (boxes * scale).astype(int).tolist()]
+    if not comparable(frame, reference):
+        return [(0, 0, width, height)]
+    difference = Difference(frame, reference)
+    changed = difference.changed
+    boxes = components(grown(changed, 5))[1][1:, :4].astype(float)
+    boxes *= np.tile(np.divide(difference.gap.shape, changed.shape)[::-1], 2)
+    boxes[:, :2] += [part.start for part in difference.window[::-1]]
+    boxes *= np.tile(np.divide((height, width), difference.shape)[::-1], 2)
+    return [(x, y, w, h) for x, y, w, h in boxes.astype(int).tolist()]

@@ -1,19 +1,21 @@
 """Images as a kind of query."""
 
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
-import cv2
 from xxhash import xxh3_128_digest
 
+from multicache.encoding import CheckedEncoder
 from multicache.modality import Judge, Modality, Objection
-from multicache.vision.guard import changed_regions
-from multicache.vision.images import Frame, decode_image
-from multicache.vision.judge import FrameJudge
+from multicache.query import Case
+from multicache.recent import Recent
+from multicache.vision.guard import unchanged
+from multicache.vision.images import decode_image
+from multicache.vision.judge import FrameCase, FrameJudge
+from multicache.vision.picture import Picture
+from multicache.vision.recall import RecentFrames
 
-
-class Picture(NamedTuple):
-    digest: bytes
-    content: Frame
+_CHANGED = Objection("changed", "Part of the frame changed.")
 
 
 class ImageModality(Modality[Picture]):
@@ -22,6 +24,12 @@ class ImageModality(Modality[Picture]):
     threshold = 0.95
     grey_floor = 0.7
     guards_against_answer = True
+    backlog = 32
+
+    def __init__(self, encoder: CheckedEncoder) -> None:
+        super().__init__(encoder)
+        self._recent = RecentFrames()
+        self._decoded: Recent[bytes, Picture] = Recent(16)
 
     def default_judge(self) -> Judge:
         return FrameJudge()
@@ -31,17 +39,37 @@ class ImageModality(Modality[Picture]):
         return Picture(xxh3_128_digest(frame.data, seed=frame.shape[1]), frame)
 
     def keep(self, subject: Picture) -> Picture:
-        return Picture(subject.digest, subject.content.copy())
+        return subject.kept()
 
     def pack(self, subject: Picture) -> bytes:
-        return cv2.imencode(".jpg", subject.content)[1].tobytes()
+        return subject.packed()
 
     def unpack(self, digest: bytes, packed: bytes) -> Picture:
-        return Picture(digest, decode_image(packed))
+        picture = self._decoded.pop(digest, None) or Picture.unpacked(digest, packed)
+        self._decoded.keep(digest, picture)
+        return picture
 
     def objection(
         self, query: Picture, cached: Picture, partition: str, similarity: float
     ) -> Objection | None:
-        if changed_regions(query.content, cached.content):
-            return Objection("changed", "Part of the frame changed.")
-        return None
+        return None if unchanged(query, cached) else _CHANGED
+
+    def remember(self, key: Picture, partition: str) -> None:
+        key = key.kept()
+        key.differences = {}  # They are large, and served one request.
+        self._recent.remember(key, partition)
+
+    def recall(self, query: Picture, partition: str) -> Picture | None:
+        return self._recent.recall(query, partition)
+
+    def stand_in(self, query: Picture, partition: str) -> Picture | None:
+        return self._recent.stand_in(query, partition)
+
+    def case(self, query: Picture, cached: Picture, answer: Any, partition: str) -> Case:
+        return FrameCase(
+            query.content,
+            cached.content,
+            answer,
+            partition=partition,
+            difference=partial(query.difference, cached),
+        )

@@ -1,0 +1,1 @@
+"""Benchmarks of frame reuse and speed: python -m benchmarks.frames --help"""

@@ -1,0 +1,126 @@
+"""Undoing what the camera did between two frames: shake, exposure and soft changes of light."""
+
+import math
+
+import cv2
+import numpy as np
+
+from multicache.vision.pixels import Pixels, area, contrast, grey, halved, resized, shrunk
+
+_MOST_SHAKE = 0.02
+"""As a share of the longer side. A strip this wide goes unseen, and must not hide an object."""
+_LEAST_SCROLL = 0.005
+_MOST_GAIN = 2.0
+"""Past this the lights went on or off."""
+
+
+def steadied(new: Pixels, old: Pixels) -> tuple[Pixels, tuple[slice, slice]]:
+    """`old` moved to where the camera points in `new`, and the part that both frames show."""
+    whole = np.s_[0:, 0:]
+    height, width = new.shape[:2]
+    motion = _camera_motion(new, old) if min(height, width) >= 48 else None
+    if motion is None:
+        return old, whole
+    corners = np.array([[0, 0, 1], [width, 0, 1], [0, height, 1], [width, height, 1]])
+    across, down = np.abs(corners @ motion.T - corners[:, :2]).max(axis=0)
+    side = max(height, width)
+    if not 0.15 < max(across, down) <= _MOST_SHAKE * side:
+        return old, whole
+    if across < 0.5 and down > _LEAST_SCROLL * side and np.median(contrast(grey(new))[::5]) < 3:
+        return old, whole  # A page scrolled, and the strip may hold a new line.
+    moved = cv2.warpAffine(old, motion, (width, height), borderMode=cv2.BORDER_REPLICATE)
+    if _misfit(new, moved) >= _misfit(new, old):
+        return old, whole
+    x, y = math.ceil(across), math.ceil(down)
+    return moved, np.s_[y : height - y, x : width - x]
+
+
+def _camera_motion(new: Pixels, old: Pixels) -> Pixels | None:
+    after, before = (grey(halved(frame, 100_000)) for frame in (new, old))
+    gain = (cv2.mean(after)[0] + 1) / (cv2.mean(before)[0] + 1)
+    before = cv2.convertScaleAbs(before, alpha=gain)
+    small = halved(before, 25_000)
+    # A low quality bar and wide spacing keep the corners from crowding on one passer-by.
+    corners = cv2.goodFeaturesToTrack(small, 60, 0.001, small.shape[1] / 16)
+    if corners is None:
+        return None
+    start = corners * (before.shape[1] / small.shape[1])
+    end, found, _ = cv2.calcOpticalFlowPyrLK(
+        before, after, start, start.copy(), winSize=(11, 11), maxLevel=2
+    )
+    tracked = found.ravel() > 0
+    if tracked.sum() < 4:
+        return None
+    scale = new.shape[1] / after.shape[1]
+    motion: Pixels | None = cv2.estimateAffinePartial2D(
+        start[tracked] * scale,
+        end[tracked] * scale,
+        ransacReprojThreshold=0.3 * scale,
+        maxIters=200,
+    )[0]
+    return motion
+
+
+def _misfit(new: Pixels, old: Pixels) -> float:
+    """How badly edges line up. It is capped per pixel, so that the background decides."""
+    first, second = (
+        cv2.absdiff(rows[:, 2:], rows[:, :-2]) for rows in (grey(new[::5]), grey(old[::5]))
+    )
+    upright = np.minimum(cv2.absdiff(first, second), 12).mean()
+    first, second = (cv2.absdiff(grey(f[2::5]), grey(f[:-2:5])) for f in (new, old))
+    return float(upright + np.minimum(cv2.absdiff(first, second), 12).mean())
+
+
+def equally_exposed(first: Pixels, second: Pixels) -> tuple[Pixels, Pixels]:
+    """Both frames at the exposure of the brighter one, so that highlights clip alike."""
+    samples = [shrunk(frame[:: _step(frame), :: _step(frame)], 1500) for frame in (first, second)]
+    a, b = (sample.reshape(-1, 3).astype(np.float32) for sample in samples)
+    if min(a.std(axis=0).max(), b.std(axis=0).max()) < 2:
+        return first, second  # A blank frame has nothing but its colour.
+    gain = float(np.median((a.sum(axis=1) + 12) / (b.sum(axis=1) + 12)))
+    if gain >= 1:
+        return first, cv2.LUT(second, _tone_curve(b, a, gain))
+    return cv2.LUT(first, _tone_curve(a, b, 1 / gain)), second
+
+
+def _step(frame: Pixels) -> int:
+    return max(1, round((area(frame) / 6000) ** 0.5))
+
+
+def _tone_curve(dark: Pixels, bright: Pixels, gain: float) -> Pixels:
+    """A gain, and per channel a small quadratic correction, fitted without the outliers."""
+    gain = min(gain, _MOST_GAIN)
+    levels = np.arange(256, dtype=np.float32)
+    unit = levels / 255
+    basis = np.stack([np.ones_like(unit), unit, unit * (1 - unit)], axis=1)
+    terms = basis[dark.T.astype(np.intp)]
+    wanted = (bright - dark * gain).T[..., None]
+    unclipped = (bright < 250).T
+    fit = np.zeros((3, 3, 1), np.float32)
+    for spread in (12, 6, 3):
+        error = np.abs(wanted - terms @ fit).max(axis=0)[:, 0]
+        weighted = (
+            terms.transpose(0, 2, 1) * (unclipped / (1 + (error / spread) ** 2) ** 2)[:, None]
+        )
+        prior = np.eye(3, dtype=np.float32) / 50
+        fit = np.linalg.solve(weighted @ terms + prior, weighted @ wanted)
+    correction = basis @ fit[..., 0].T
+    common = correction.mean(axis=1, keepdims=True)
+    curve = levels[:, None] * gain + common.clip(-40, 40) + (correction - common).clip(-16, 16)
+    table: Pixels = np.rint(curve).clip(0, 255).astype(np.uint8)[None]
+    return table
+
+
+def relit(old: Pixels, new: Pixels) -> Pixels:
+    """`old` with the faint, smooth part of the difference added: soft shadows and clouds."""
+    after = shrunk(new, 2300).astype(np.float32)
+    before = resized(old, after.shape).astype(np.float32)
+    limit = 0.12 * before + 4
+    difference = after - before
+    faint = (np.abs(difference) < 2 * limit).all(axis=2).astype(np.float32)
+    # The median drops small objects, and the blur leaves the outline of large ones showing.
+    light = cv2.medianBlur(difference.clip(-limit, limit) * faint[..., None], 5)
+    weight = cv2.GaussianBlur(faint, (0, 0), 1.5).clip(0.7)[..., None]
+    light = cv2.GaussianBlur(light, (0, 0), 1.5) / weight
+    offset = cv2.resize(np.rint(light + 128).astype(np.uint8), (old.shape[1], old.shape[0]))
+    return cv2.addWeighted(old, 1, offset, 1, -128)

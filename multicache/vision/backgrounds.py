@@ -1,0 +1,65 @@
+"""Earlier frames of one camera, any of which may show what lies behind a passer-by."""
+
+from threading import Lock
+
+import cv2
+import numpy as np
+
+from multicache.vision.difference import COARSE_PIXELS, Difference
+from multicache.vision.foreground import Foreground
+from multicache.vision.pixels import Mask, Pixels, beyond, blobs, resized, shrunk
+
+_PROVEN, _UNTRIED = 3, 5
+_CLEAR_ENOUGH, _CLEAREST_NEEDED = 1.3, 4.0
+
+
+class Backgrounds:
+    """Frames that have served are kept apart, so that a busy spell cannot push them out."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._proven: list[Pixels] = []
+        self._untried: list[Pixels] = []
+        self._restlessness = np.zeros((18, 32), np.float32)
+
+    def learn(self, restlessness: Pixels) -> None:
+        """Note how much each part flutters, from a pair of frames in which nothing else moved."""
+        seen = resized(restlessness, self._restlessness.shape)
+        self._restlessness = np.maximum(0.9 * self._restlessness, seen)
+
+    def add(self, frame: Pixels) -> None:
+        frame = shrunk(frame, COARSE_PIXELS).copy()
+        with self._lock:
+            if not any(_alike(frame, known) for known in self._proven + self._untried):
+                self._untried = [*self._untried, frame][-_UNTRIED:]
+
+    def foregrounds(
+        self, difference: Difference, changed: Mask
+    ) -> tuple[Foreground, Foreground] | None:
+        """Both frames against the background that sets their figures off best, if one does."""
+        restless = resized(self._restlessness, changed.shape).astype(np.uint8)
+        best, clearest = None, _CLEAR_ENOUGH
+        for frame in self._proven + self._untried:
+            background = difference.framed(frame)
+            new = Foreground(difference.coarse_new, background, changed, restless)
+            if new.clarity <= clearest:
+                continue
+            old = Foreground(difference.coarse_old, background, changed, restless)
+            if old.clarity > clearest:
+                best, clearest = (frame, new, old), min(new.clarity, old.clarity)
+            if clearest > _CLEAREST_NEEDED:
+                break
+        if best is None:
+            return None
+        with self._lock:
+            others = [frame for frame in self._proven if frame is not best[0]]
+            self._proven = [best[0], *others][:_PROVEN]
+            self._untried = [frame for frame in self._untried if frame is not best[0]]
+        return best[1:]
+
+
+def _alike(first: Pixels, second: Pixels) -> bool:
+    if first.shape != second.shape:
+        return False
+    first, second = (cv2.blur(frame, (5, 5)) for frame in (first, second))
+    return not blobs(beyond(first, second) > 25, first.size / 3 / 200).any()

@@ -1,0 +1,128 @@
+"""Whether two things, cut from two frames, are the same thing."""
+
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from multicache.vision.pixels import Mask, Pixels, blobs, opened, square
+
+LARGE = 0.015
+"""The share of the frame from which a figure shows enough to be known in another pose."""
+_MOST_COLOUR_DISTANCE = 36
+_LEAST_NEW_PATCH = 36
+_QUANTILES = np.linspace(0.05, 0.95, 12)
+
+
+class Figure:
+    """One connected thing in a coarse frame."""
+
+    def __init__(self, image: Pixels, mask: Mask) -> None:
+        self.image, self.mask = image, mask
+        self.area = int(np.count_nonzero(mask))
+        self.large = self.area > LARGE * mask.size
+        inner = cv2.erode(mask.view(np.uint8), square(3)).view(bool)
+        self.pixels = image[inner if inner.sum() >= 9 else mask].astype(
+            np.float32
+        )  # From top to bottom.
+        rows, columns = np.nonzero(mask)
+        self.centre = np.array([columns.mean(), rows.mean()])
+        self.cut_above, self.cut_below = (bool(mask[row].sum() > 8) for row in (1, -2))
+        self.cut = self.cut_above or self.cut_below or mask[:, [1, -2]].sum() > 8
+
+    @cached_property
+    def plain(self) -> bool:
+        """Of one flat colour, as a glyph or an icon is."""
+        low, high = np.quantile(self.pixels, [0.2, 0.8], axis=0)
+        return bool((high - low).max() < 2)
+
+    def matches(self, other: "Figure", changed: Mask, ink: Mask) -> bool:
+        """`changed` and `ink` say where patches and strokes differ between the two frames."""
+        small, big = sorted((self, other), key=lambda figure: figure.area)
+        growth = big.area / small.area
+        if growth > (1.25 if not small.large else 1.75 if small.cut else 1.45):
+            return False
+        moved = _shifted(small.mask, big.centre - small.centre)
+        if _overlap(moved, big.mask) < (0.9 if small.plain and big.plain else 0.35):
+            return False
+        distance = min(self._distance(other), other._distance(self))
+        return not (
+            distance > _MOST_COLOUR_DISTANCE * (1 if small.large else 0.5)
+            or self._redrawn(other, changed, ink)
+            or (growth > 1.15 and not small.cut and _gained_a_body(small, big))
+            or self._has_more_than(other)
+            or other._has_more_than(self)
+        )
+
+    def _redrawn(self, other: "Figure", changed: Mask, ink: Mask) -> bool:
+        """The outline stayed, so what changed inside did not move there."""
+        both = self.mask & other.mask
+        overlap = _overlap(self.mask, other.mask)
+        if overlap > (0.97 if self.large else 0.75):
+            return True
+        return bool(overlap > 0.75 and (changed[both].mean() > 0.6 or ink[both].any()))
+
+    def _distance(self, other: "Figure") -> float:
+        """How far colours differ at the top, middle and bottom of what both frames show."""
+        count = len(other.pixels)
+        parts = [other.pixels]
+        for kept in (int(0.85 * count), int(0.7 * count)) if self.large else ():
+            parts += [other.pixels[:kept]] * self.cut_below + [
+                other.pixels[-kept:]
+            ] * self.cut_above
+        own = _bands(self.pixels)
+        gaps = (np.abs(_bands(part) - own).mean(axis=1) @ [1, 1.5, 1.5] for part in parts)
+        return min(float(np.sqrt(np.mean(gap**2))) for gap in gaps)
+
+    def _has_more_than(self, other: "Figure") -> bool:
+        """Whether it has a patch of a colour that the other lacks at about that height."""
+        # Heights do not correspond where the frame cuts a figure off.
+        weights = np.array([1, 1, 1, 0.5 if self.cut or other.cut else 1], np.float32)
+        own = self._palette * weights
+        strange = np.zeros_like(self.mask)
+        strange[self.mask] = _density(own, own) > 6 * _density(own, other._palette * weights)
+        return bool(blobs(opened(strange, 3), _LEAST_NEW_PATCH).any())
+
+    @cached_property
+    def _palette(self) -> Pixels:
+        pixels = cv2.blur(self.image, (3, 3))[self.mask] * np.array([0.55, 1, 1])
+        height = np.linspace(0, 40, len(pixels))
+        return (np.column_stack([pixels, height]) / 11).astype(np.float32)
+
+
+def _overlap(first: Mask, second: Mask) -> float:
+    return float(np.count_nonzero(first & second) / np.count_nonzero(first | second))
+
+
+def _bands(pixels: Pixels) -> Pixels:
+    bands = (np.sort(band, axis=0) for band in np.array_split(pixels, 3))
+    return np.array([band[(_QUANTILES * len(band)).astype(int)] for band in bands])
+
+
+def _density(points: Pixels, sample: Pixels) -> Pixels:
+    """A Gaussian kernel estimate of how common each point is in the sample."""
+    sample = sample[np.linspace(0, len(sample) - 1, min(len(sample), 200)).astype(int)]
+    exponent = points @ sample.T
+    exponent -= np.vecdot(points, points)[:, None] / 2
+    exponent -= np.vecdot(sample, sample) / 2
+    density: Pixels = np.exp(exponent.clip(-30)).mean(axis=1)
+    return density
+
+
+def _shifted(mask: Mask, offset: Pixels) -> Mask:
+    motion = np.column_stack([np.eye(2), np.rint(offset)])
+    return cv2.warpAffine(mask.view(np.uint8), motion, mask.shape[::-1]).view(bool)
+
+
+def _gained_a_body(small: Figure, big: Figure) -> bool:
+    """Whether the extra area is as thick as the figure: a companion, not a limb."""
+    x, y, width, height = cv2.boundingRect(small.mask.view(np.uint8))
+    shape = small.mask[y : y + height, x : x + width].astype(np.float32)
+    canvas = np.pad(big.mask, ((height, height), (width, width))).astype(np.float32)
+    x, y = cv2.minMaxLoc(cv2.matchTemplate(canvas, shape, cv2.TM_CCORR))[3]
+    canvas[y : y + height, x : x + width] *= 1 - shape
+    return _thickness(canvas) > 0.7 * _thickness(shape)
+
+
+def _thickness(mask: Mask) -> float:
+    return float(cv2.distanceTransform(np.pad(mask, 1).astype(np.uint8), cv2.DIST_L2, 3).max())

@@ -1,0 +1,71 @@
+"""Cutting out what stands in front of a background."""
+
+import cv2
+import numpy as np
+
+from multicache.vision.alignment import equally_exposed
+from multicache.vision.figures import LARGE, Figure
+from multicache.vision.pixels import (
+    Mask,
+    Pixels,
+    beyond,
+    closed,
+    colours,
+    components,
+    contrast,
+    grey,
+    grown,
+    opened,
+    strongest,
+)
+
+_LEAST_FIGURE = 25
+_CLEAR, _FAINT = 18, 10
+
+
+class Foreground:
+    """The figures of a coarse frame, at the places that changed."""
+
+    def __init__(self, frame: Pixels, background: Pixels, changed: Mask, restless: Pixels) -> None:
+        self._frame = frame
+        frame, background = equally_exposed(frame, background)
+        front, back = (cv2.blur(colours(image), (3, 3)) for image in (frame, background))
+        gap = cv2.absdiff(front, back)
+        shadow = (
+            (front[..., 0] < back[..., 0])
+            & (front[..., 0] > back[..., 0] // 2)
+            & (cv2.max(gap[..., 1], gap[..., 2]) < 8)
+            & (contrast(grey(frame)) < 8)
+        )
+        allowance = cv2.addWeighted(restless, 1, restless, 1, -6)
+        solid = opened((cv2.subtract(beyond(front, back), allowance) > _CLEAR) & ~shadow, 3)
+        # Grey clothes and windows look like shadow, but lie between parts that do not.
+        faint = cv2.subtract(strongest(gap), allowance) > _FAINT
+        solid = closed(solid | opened(faint & closed(solid, 21, 3), 3), 5, 5)
+
+        self._labels = components(grown(solid, 5))[0] * solid
+        sizes = np.bincount(self._labels[solid], minlength=1)
+        for body in np.flatnonzero(sizes > LARGE * solid.size):
+            for near in np.unique(self._labels[grown(self._labels == body, 13) & solid]):
+                if sizes[near] < 0.15 * sizes[body]:  # A hand or a shoe that came apart.
+                    self._labels[self._labels == near] = body
+        touched = np.unique(self._labels[grown(changed, 3) & solid])
+        self._touched = touched[sizes[touched] > _LEAST_FIGURE]
+        self.mask: Mask = np.isin(self._labels, self._touched)
+        self.clarity = _clarity(self.mask, front, back)
+
+    def figures(self) -> list[Figure]:
+        image = colours(self._frame)
+        return [Figure(image, self._labels == label) for label in self._touched]
+
+
+def _clarity(mask: Mask, front: Pixels, back: Pixels) -> float:
+    """How much more of the outline is an edge in the frame than in the background.
+
+    Under 1, the mask is a hole: the thing stood in the background.
+    """
+    outline = contrast(mask.view(np.uint8)).view(bool)
+    own, other = (
+        strongest(contrast(cv2.blur(image, (5, 5))))[outline].astype(int) for image in (front, back)
+    )
+    return float((own > other + 4).sum() / ((other > own + 4).sum() + own.size / 20 + 1))

@@ -1,0 +1,170 @@
+"""Changes the size of an object, and which of them are only leaves, swaying or shadow."""
+
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from multicache.vision.difference import Difference
+from multicache.vision.pixels import (
+    Mask,
+    Pixels,
+    beyond,
+    blobs,
+    colours,
+    components,
+    contrast,
+    grey,
+    grown,
+    opened,
+    resized,
+    shrunk,
+    square,
+    strongest,
+)
+
+# Sizes are in coarse pixels, of which the smallest object that must be seen has 62.
+_LEAST_BLOB = 14
+_TWIG = 45
+_MOST_SWAY = 8
+_FAINTEST = 9
+"""Levels by which a patch must differ, where the scene is calm."""
+_ODD = 1.7
+"""Times the usual flutter by which it must differ, where it is not."""
+
+
+class Motion:
+    """Compares colour and texture over patches, more loosely where the scene is restless."""
+
+    def __init__(self, difference: Difference) -> None:
+        self._difference = difference
+        self._new = _patches(difference.new, difference.coarse_new)
+        self._old = _patches(difference.old, difference.coarse_old)
+        # Leaves and ripples differ in detail but not on average, unlike a thing that arrives.
+        signed = cv2.addWeighted(difference.coarse_new, 0.5, difference.coarse_old, -0.5, 128)
+        detail = strongest(cv2.absdiff(signed, cv2.blur(signed, (5, 5))))
+        self.restlessness = _local_median(cv2.add(detail, detail), 17)
+        self.calm: Mask = self.restlessness < 4
+        self.changed = self._unmatched(self._old, self._new)
+
+    @cached_property
+    def unexplained(self) -> Mask:
+        """The changes in regions that did more than sway."""
+        found = np.zeros_like(self.changed)
+        if not self.changed.any():
+            return found
+        labels, _ = components(grown(self._difference.changed & self.calm | self.changed, 7))
+        rim = {*labels[[0, -1]].ravel(), *labels[:, [0, -1]].ravel()}
+        for label in np.unique(labels[self.changed]):
+            region = labels == label
+            cast_from_outside = label in rim and self._shadows[region & self.changed].all()
+            if not cast_from_outside and not self._swayed(region):
+                found |= region & self.changed
+        return found
+
+    def changed_beside(self, figures: Mask) -> bool:
+        """Whether more changed than these figures, their shadows and what they shifted."""
+        left = self.unexplained & ~figures
+        if not blobs(left, 2 * _LEAST_BLOB).any():
+            return False
+        labels, _ = components(grown(self.unexplained, 7))
+        touched = np.isin(labels, labels[figures & self.unexplained])
+        left &= (self._not_shifted | ~touched) & ~self._shadows
+        return bool(blobs(left, 2 * _LEAST_BLOB).any())
+
+    def _swayed(self, region: Mask) -> bool:
+        imbalance = _imbalance(self._new[region], self._old[region])
+        if self.calm[region].mean() > 0.5:
+            balanced = imbalance < 0.4
+        else:
+            balanced = imbalance < 0.75 or self.changed[region].sum() < _TWIG
+        return bool(balanced) and not self._not_shifted[region].any()
+
+    @cached_property
+    def _not_shifted(self) -> Mask:
+        """The changes that optical flow does not account for."""
+        if min(self.changed.shape) < 32:
+            return self.changed
+        new, old = grey(self._difference.coarse_new), grey(self._difference.coarse_old)
+        dragged = _dragged(self._old, new, old), _dragged(self._new, old, new)
+        return blobs(self.changed & self._unmatched(*dragged), _LEAST_BLOB)
+
+    @cached_property
+    def _shadows(self) -> Mask:
+        """Where only the lightness changed, by less than half and with no edge."""
+        gap = cv2.absdiff(self._new, self._old)
+        lighter = cv2.max(self._new[..., 0], self._old[..., 0])
+        dimmed = (gap[..., 0] < lighter // 2) & (cv2.max(gap[..., 1], gap[..., 2]) < 10)
+        depth = self._difference.coarse_gap
+        slope = cv2.dilate(contrast(depth), square(5))
+        soft: Mask = dimmed & (slope <= 6 + 0.45 * cv2.dilate(depth, square(15)))
+        return soft
+
+    def _unmatched(self, like_new: Pixels, like_old: Pixels) -> Mask:
+        pairs = (self._new, like_new), (self._old, like_old)
+        excess = cv2.max(beyond(*pairs[0]), beyond(*pairs[1]))
+        restlessness = np.minimum(self.restlessness, 20)
+        changed = excess > _FAINTEST + restlessness // 2
+        if changed.any() and self._flutter:
+            whiten, usual = self._flutter
+            steps = (_whitened_excess(*pair, whiten) for pair in pairs)
+            odd = opened(_length(np.maximum(*steps)) > _ODD * usual, 4)
+            changed &= self.calm | grown(odd, 3) | (excess > _FAINTEST + 7 * restlessness // 2)
+        return blobs(changed, min(_LEAST_BLOB, changed.size / 500))
+
+    @cached_property
+    def _flutter(self) -> tuple[Pixels, Pixels] | None:
+        """A map of colours under which flutter is alike in all directions, and its usual size.
+
+        Foliage swings between two colours, so a small step across that line means a newcomer.
+        """
+        if np.count_nonzero(~self.calm) < max(1000, self.calm.size / 20):
+            return None
+        gap = self._new.astype(np.float32) - self._old
+        sample = gap[~self.calm][::3]
+        size = np.abs(sample).sum(axis=1)
+        sample = sample[size <= np.quantile(size, 0.95)]
+        spread = sample.T @ sample / len(sample) + 1.5 * np.eye(4)
+        whiten = np.linalg.inv(np.linalg.cholesky(spread))
+        steps = cv2.convertScaleAbs(_length(cv2.transform(gap, whiten)), alpha=40)
+        return whiten, _local_median(steps, 9) / 40 + 0.7
+
+
+def _patches(fine: Pixels, coarse: Pixels) -> Pixels:
+    texture = cv2.convertScaleAbs(resized(contrast(grey(fine)), coarse.shape), alpha=0.4)
+    return cv2.blur(cv2.merge([*cv2.split(colours(coarse)), texture]), (5, 5))
+
+
+def _local_median(image: Pixels, side: int) -> Pixels:
+    """Over a window three times as wide as `side`."""
+    return resized(cv2.medianBlur(shrunk(image, image.size // 9), side), image.shape)
+
+
+def _whitened_excess(patches: Pixels, others: Pixels, whiten: Pixels) -> Pixels:
+    own, other = (cv2.transform(each.astype(np.float32), whiten) for each in (patches, others))
+    inside = own.clip(cv2.erode(other, square(3)), cv2.dilate(other, square(3)))
+    return cv2.absdiff(own, inside)
+
+
+def _length(vectors: Pixels) -> Pixels:
+    return cv2.sqrt(cv2.transform(vectors * vectors, np.ones((1, 4))))
+
+
+def _dragged(patches: Pixels, target: Pixels, source: Pixels) -> Pixels:
+    """The patches of `source`, moved along the optical flow to where `target` has them."""
+    finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+    finder.setFinestScale(1)
+    finder.setPatchStride(3)
+    flow = finder.calc(target, source, np.zeros((*target.shape, 2), np.float32))
+    across, down = cv2.split(flow.clip(-_MOST_SWAY, _MOST_SWAY))
+    rows, columns = np.indices(target.shape, np.float32, sparse=True)
+    return cv2.remap(
+        patches, columns + across, rows + down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+    )
+
+
+def _imbalance(new: Pixels, old: Pixels) -> float:
+    """0 if the pixels only changed places, 1 if one colour gained on another."""
+    new, old = new[:, :3].astype(np.int16), old[:, :3].astype(np.int16)
+    net = np.abs(np.sort(new, axis=0) - np.sort(old, axis=0)).sum()
+    return float(net / (np.abs(new - old).sum() + 1))

@@ -1,0 +1,149 @@
+"""Changes that are small but may mean much: a digit, a word, a lamp."""
+
+import cv2
+import numpy as np
+
+from multicache.vision.difference import Difference
+from multicache.vision.pixels import (
+    Mask,
+    Pixels,
+    beyond,
+    blobs,
+    closed,
+    components,
+    grey,
+    grown,
+    opened,
+    resized,
+    square,
+    strongest,
+)
+
+_STROKE = 7
+"""Ink is thinner than this many fine pixels."""
+_FAINTEST_INK = 24
+_BOLD_CONTRAST = 100
+_MOST_GLYPHS = 40
+
+
+class Writing:
+    """Looks at the sharp changes of a pair. `calm` is where no leaves or ripples stir."""
+
+    def __init__(self, difference: Difference, calm: Mask) -> None:
+        self._difference, self._calm = difference, calm
+        # Outside this box nothing changed, and most frames change in one place only.
+        x, y, width, height = cv2.boundingRect(difference.fine.view(np.uint8))
+        margin = 6 * _STROKE
+        self._box = np.s_[
+            max(0, y - margin) : y + height + margin, max(0, x - margin) : x + width + margin
+        ]
+        self._new, self._old = difference.new[self._box], difference.old[self._box]
+        self._gap, self._sharp = difference.gap[self._box], difference.fine[self._box]
+        self._least = _FAINTEST_INK + 10 * min(difference.noise, 2)
+        labels, stats = components(grown(difference.changed, 7))
+        self._lone = calm & (stats[:, cv2.CC_STAT_AREA] < calm.size / 50).take(labels)
+        # On camera, a thing that moves has seams and trim that pass for strokes.
+        solid = opened(difference.coarse_gap > 25, 7)
+        self._on_a_body = grown(solid, 25) & (not difference.page)
+        self._fine_ink = self._ink(1) & calm
+
+    def rewritten(self) -> bool:
+        """Whether writing changed. No movement excuses that."""
+        return bool((self._fine_ink & ~self._on_a_body).any()) or self._small_print()
+
+    def strokes(self) -> Mask:
+        """Glyphs that changed, or else limbs and trim that moved."""
+        return self._fine_ink | (self._ink(2) | self._ink(4)) & self._calm
+
+    def spots(self) -> Mask:
+        """Any sharp change on a page; elsewhere, small ones with nothing stirring round them."""
+        if self._difference.page:
+            # The rest of the writing says how far noise and compression can move a stroke.
+            errors = self._difference.gap[::2, ::2][self._difference.edges[::2, ::2] > 40]
+            usual = np.quantile(errors, 0.9) if errors.size else 0
+            return self._placed(self._sharp & (self._gap > min(_FAINTEST_INK + 1.5 * usual, 70)))
+        if not (self._lone & self._difference.changed).any():
+            return np.zeros_like(self._lone)
+        arrived = cv2.max(beyond(self._new, self._old, 5), beyond(self._old, self._new, 5)) > 50
+        sharp = self._sharp & (arrived | (self._gap > _BOLD_CONTRAST + 10))
+        # Glints come and go on anything shiny, so on camera a spot must have some size.
+        labels, stats = components(closed(sharp, 3, 3))
+        sized = stats[:, 2:4].min(axis=1) >= (5 if self._difference.noise else 1)
+        return self._lone & self._placed(sharp & sized.take(labels))
+
+    def _placed(self, mask: Mask) -> Mask:
+        """A mask of the box as a mask of the coarse frame."""
+        whole = np.zeros_like(self._difference.fine)
+        whole[self._box] = mask
+        return self._difference.coarsened(whole)
+
+    def _ink(self, reduction: int) -> Mask:
+        """Where thin strokes changed on a plain backdrop, at a fraction of the fine size."""
+        shape = tuple(max(1, side // reduction) for side in self._gap.shape)
+        sharp = resized(self._sharp.view(np.uint8) * 255, shape) > 63
+        ink = sharp & _strokes(resized(self._new, shape), resized(self._old, shape), self._least)
+        if not ink.any():
+            return np.zeros_like(self._calm)
+        # A moving body has a few thin parts too, but they are a small share of its change.
+        labels, stats = components(grown(sharp, 15))
+        inked, total = (np.bincount(labels[mask], minlength=len(stats)) for mask in (ink, sharp))
+        ink &= ((inked >= 2) & (inked > 0.4 * total)).take(labels)
+        return self._placed(resized(ink.view(np.uint8) * 255, self._gap.shape) > 127)
+
+    def _small_print(self) -> bool:
+        """Whether a glyph changed among others that stayed, where they are too dense to erase."""
+        parts = components(closed(self._sharp & (self._gap > self._least), 3, 3))[1][1:]
+        parts = parts[(parts[:, 2:4].max(axis=1) <= 40) & (parts[:, 4] >= 2)]
+        scale = len(self._lone) / len(self._difference.gap)
+        top, left = (part.start for part in self._box)
+        lone = grown(self._lone, 3) & (not self._on_a_body.any())
+        for x, y, width, height, _ in parts[np.argsort(-parts[:, 4])][:_MOST_GLYPHS].tolist():
+            across, down = max(9, height // 2), max(2, (13 - height) // 2)
+            box = np.s_[
+                max(0, y - down) : y + height + down, max(0, x - across) : x + width + across
+            ]
+            row, column = int((top + y) * scale), min(int((left + x) * scale), lone.shape[1] - 1)
+            if not self._on_a_body[row, column] and _is_print(
+                self._new[box], self._old[box], self._gap[box], lone[row, column]
+            ):
+                return True
+        return False
+
+
+def _strokes(new: Pixels, old: Pixels, least: float) -> Mask:
+    """Changed pixels where erasing all thin strokes leaves the same flat paper in both."""
+    gap = strongest(cv2.absdiff(new, old))
+    changed, strokes = np.zeros(gap.shape, bool), np.zeros(gap.shape, bool)
+    for erase in (cv2.MORPH_CLOSE, cv2.MORPH_OPEN):  # Dark ink, then light ink.
+        paper, old_paper = (cv2.morphologyEx(f, erase, square(_STROKE)) for f in (new, old))
+        uneven = strongest(
+            cv2.subtract(
+                cv2.dilate(cv2.max(paper, old_paper), square(9)),
+                cv2.erode(cv2.min(paper, old_paper), square(9)),
+            )
+        )
+        drawn = strongest(cv2.max(cv2.absdiff(paper, new), cv2.absdiff(old_paper, old)))
+        changed |= uneven < np.minimum(gap // 5, 16)
+        strokes |= (drawn > least) & (uneven < 16)
+    changed &= gap > least
+    if least > _FAINTEST_INK and changed.any():  # On camera, a speck is no glyph.
+        changed &= blobs(closed(strokes, 3, 3), 24)
+    return changed
+
+
+def _is_print(new: Pixels, old: Pixels, gap: Pixels, lone: bool) -> bool:
+    pixels, gap = np.concatenate([new, old]), np.concatenate([gap, gap])
+    lightness = grey(pixels)
+    ranked = np.sort(lightness, axis=None).astype(np.float32)
+    low, middle, high = (ranked[int(share * ranked.size)] for share in (0.02, 0.5, 0.98))
+    span = high - low + 1
+    depth = np.abs(lightness - (low if middle - low < high - middle else high)) / span
+    paper, ink = np.mean(depth < 0.06), depth > 0.4
+    if paper < 0.4 or ink.sum() < 30 or opened(depth > 0.12, _STROKE).any():
+        return False
+    stayed = np.mean(gap[ink] < 0.15 * span)
+    if lone:
+        return bool(paper > 0.52 and stayed > 0.25)
+    # Among other movement, twigs against the sky look much the same. They are never this clean.
+    _, second, first = np.linalg.eigvalsh(np.cov(pixels.reshape(-1, 3).T))
+    return bool(stayed > 0.5 and second < first / 4000 and np.mean(gap < 0.03 * span) > 0.6)
