@@ -57,8 +57,8 @@ def crash(location, round_, dice, server):
     )
     writer.start()
     pipe.close()
-    messages = [heard.recv()]
-    time.sleep(dice.uniform(0, 0.08))
+    messages = [heard.recv() for _ in range(dice.randint(1, 40))]
+    time.sleep(dice.uniform(0, 0.02))
     if not writer.is_alive():
         raise RuntimeError("The writer stopped before it was killed.")
     if server and round_ % 4 == 0:

@@ -9,7 +9,7 @@ of their own. A graph still loses the way to some vectors: these strays go to a 
 """
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from itertools import islice
 from threading import Event, Lock
 
@@ -20,7 +20,8 @@ from multicache.tiers.matrix import Matrix
 # Below this the matrix is about as fast, and saves the 2.6 MB that an empty graph takes.
 GRAPH_FROM = 4096
 MATRIX_BESIDE_GRAPH = 128
-MOST_STRAYS = 2048
+# Past the first, searching the graph more broadly is tried first. Past the second, speed wins.
+_MANY_STRAYS, _MOST_STRAYS = 1024, 8192
 
 _WASTE_OF_EVICTION, _MOST_WASTE, _MOST_UNAUDITED = 1 / 8, 1 / 2, 1 / 5
 _CHUNK, _LOCKED_CHUNK = 32, 2
@@ -121,9 +122,11 @@ class VectorIndex:
             sifted, _ = self._sift(self._fresh.labels[-_LOCKED_CHUNK:], self._open)
             with self._lock:
                 labels = [label for label in sifted if label in self._fresh.row_of]
-                self._open.add(labels, self._fresh.vectors(labels))
+                vectors = self._fresh.vectors(labels)
+                self._open.add(labels, vectors)
                 for label in reversed(labels):
                     self._fresh.remove(label)
+            self._adopt(self._open.lost(labels, vectors), self._open)
             yield
 
     def _sift(self, labels: list[int], graph: Graph) -> tuple[list[int], Vectors]:
@@ -171,21 +174,23 @@ class VectorIndex:
         return graph.unaudited > (_MOST_UNAUDITED if graph is self._open else 0)
 
     def _audit(self, graph: Graph) -> Iterator[None]:
-        suspects = graph.begin_audit()
-        while True:
-            lost: list[int] = []
-            for start in range(0, len(suspects), _CHUNK):
-                with self._lock:
-                    labels = [*graph.labels.intersection(suspects[start : start + _CHUNK])]
-                    vectors = graph.vectors(labels)
-                lost += graph.lost(labels, vectors)
-                yield
-            room = MOST_STRAYS - len(self._strays.labels)
-            # Half the room is left for later audits, which would otherwise all have to widen.
-            if len(lost) <= room // 2 or not graph.widen():
-                break
-            suspects = lost
-        self._move(lost[:room], graph, self._strays)
+        lost = yield from self._lost(graph.begin_audit(), graph)
+        while len(lost) > _MANY_STRAYS and graph.widen():
+            lost = yield from self._lost(lost, graph)
+        self._adopt(lost, graph)
+
+    def _lost(self, suspects: list[int], graph: Graph) -> Generator[None, None, list[int]]:
+        lost: list[int] = []
+        for start in range(0, len(suspects), _CHUNK):
+            with self._lock:
+                labels = [*graph.labels.intersection(suspects[start : start + _CHUNK])]
+                vectors = graph.vectors(labels)
+            lost += graph.lost(labels, vectors)
+            yield
+        return lost
+
+    def _adopt(self, lost: list[int], graph: Graph) -> None:
+        self._move(lost[: _MOST_STRAYS - len(self._strays.labels)], graph, self._strays)
 
     def _move(self, labels: Sequence[int], graph: Graph, matrix: Matrix) -> None:
         with self._lock:
