@@ -4,6 +4,7 @@ import json
 import logging
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -94,7 +95,8 @@ class Ledger:
 
     def _limits(self) -> Limits:
         """For a write that may evict, which must first know what was used."""
-        self.flush_hits()
+        with suppress(StoreError):  # It fails fast, where the write itself may wait.
+            self.flush_hits()
         settings = self._settings or self.refresh()
         return Limits(settings["capacity"], settings["max_bytes"])
 

@@ -1,0 +1,50 @@
+PYTHON ?= python3
+VIDEO ?= assets/demo.mp4
+DATA ?= ../shared/data
+BIN := .venv/bin
+
+.PHONY: demo webcam test lint bench bench-reuse
+
+demo: .venv/with-demo
+	@echo "The first run downloads MiniLM (90 MB), flan-t5-base (1 GB), CLIP (600 MB) and SmolVLM (500 MB)."
+	$(BIN)/python examples/chatbot.py
+	$(BIN)/multicache caption "$(VIDEO)"
+
+webcam: .venv/with-demo
+	@echo "The first run downloads CLIP (600 MB) and SmolVLM (500 MB)."
+	$(BIN)/python examples/webcam_dedup.py $(if $(SOURCE),--source "$(SOURCE)")
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/with-all
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/with-all
+	$(BIN)/python -m benchmarks.speed --data "$(DATA)"
+	$(BIN)/python -m benchmarks.frames.speed --data "$(DATA)"
+	$(BIN)/python benchmarks/live_cameras.py --data "$(DATA)"
+
+bench-reuse: .venv/with-all
+	$(BIN)/python -m benchmarks.text_reuse --data "$(DATA)"
+	$(BIN)/python benchmarks/near_misses.py --data "$(DATA)"
+	$(BIN)/python -m benchmarks.frames --data "$(DATA)"
+
+.venv/with-demo: EXTRAS := vision,sentence-transformers
+.venv/with-all: EXTRAS := all,dev
+.venv/with-demo .venv/with-all: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || \
+	  { echo "multicache needs Python 3.11 or later. Name one: make PYTHON=python3.12 ..."; exit 1; }
+	@command -v $(CXX) >/dev/null || \
+	  { echo "hnswlib needs a C++ compiler. Debian: apt install g++. macOS: xcode-select --install."; exit 1; }
+	@$(PYTHON) -c 'import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null || \
+	  { echo "Python's venv module or headers are missing. Debian: apt install python3-venv python3-dev."; exit 1; }
+	@echo "Installing multicache[$(EXTRAS)] into .venv. With torch, this downloads up to 3 GB."
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-compile --editable '.[$(EXTRAS)]'
+	@$(BIN)/python -c 'import cv2' || \
+	  { echo "OpenCV needs libGL and GLib. Debian: apt install libgl1 libglib2.0-0."; exit 1; }
+	@touch $@
