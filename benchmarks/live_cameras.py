@@ -8,13 +8,13 @@ second now and then.
 
 import argparse
 import socket
-import statistics
 import subprocess
 import tempfile
 import time
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
+from statistics import median
 
 import cv2
 import numpy as np
@@ -134,7 +134,8 @@ def main():
         urls = {name: serve(clip, stack) for name, clip in clips.items()}
         delays = watch(urls, cache, args.vlm_seconds, args.seconds)
     print(f"one-second events that got a VLM call: {len(delays)} of {events}")
-    print(f"event to VLM call: median {statistics.median(delays):.2f} s, most {max(delays):.2f} s")
+    if delays:
+        print(f"event to VLM call: median {median(delays):.2f} s, most {max(delays):.2f} s")
 
 
 if __name__ == "__main__":

@@ -143,6 +143,8 @@ class Watcher:
         assert frame.lookup is not None
         try:
             described = self._feed.describe(frame.sample.frame)
+            if self._stop.is_set():  # The caller may have closed the cache by now.
+                return False
             result = frame.lookup.store(described.answer)
         except MissingExtraError:
             raise
