@@ -73,7 +73,7 @@ def _misfit(new: Pixels, old: Pixels) -> float:
 
 def equally_exposed(first: Pixels, second: Pixels) -> tuple[Pixels, Pixels]:
     """Both frames at the exposure of the brighter one, so that highlights clip alike."""
-    samples = [shrunk(frame[:: _step(frame), :: _step(frame)], 1500) for frame in (first, second)]
+    samples = [_samples(frame) for frame in (first, second)]
     a, b = (sample.reshape(-1, 3).astype(np.float32) for sample in samples)
     if min(a.std(axis=0).max(), b.std(axis=0).max()) < 2:
         return first, second  # A blank frame has nothing but its colour.
@@ -83,8 +83,10 @@ def equally_exposed(first: Pixels, second: Pixels) -> tuple[Pixels, Pixels]:
     return cv2.LUT(first, _tone_curve(a, b, 1 / gain)), second
 
 
-def _step(frame: Pixels) -> int:
-    return max(1, round((area(frame) / 6000) ** 0.5))
+def _samples(frame: Pixels) -> Pixels:
+    step = max(1, round((area(frame) / 6000) ** 0.5))
+    size = (max(1, frame.shape[1] // step), max(1, frame.shape[0] // step))
+    return shrunk(cv2.resize(frame, size, interpolation=cv2.INTER_NEAREST), 1500)
 
 
 def _tone_curve(dark: Pixels, bright: Pixels, gain: float) -> Pixels:

@@ -7,10 +7,10 @@ import numpy as np
 
 from multicache.vision.difference import COARSE_PIXELS, Difference
 from multicache.vision.foreground import Foreground
-from multicache.vision.pixels import Mask, Pixels, beyond, blobs, resized, shrunk
+from multicache.vision.pixels import Mask, Pixels, beyond, blobs, grown, resized, shrunk
 
 _PROVEN, _UNTRIED = 3, 5
-_CLEAR_ENOUGH, _CLEAREST_NEEDED = 1.3, 4.0
+_CLEAR_ENOUGH, _VERY_CLEAR = 1.3, 4.0
 
 
 class Backgrounds:
@@ -38,16 +38,20 @@ class Backgrounds:
     ) -> tuple[Foreground, Foreground] | None:
         """Both frames against the background that sets their figures off best, if one does."""
         restless = resized(self._restlessness, changed.shape).astype(np.uint8)
-        best, clearest = None, _CLEAR_ENOUGH
+        best, best_score = None, 0.0
         for frame in self._proven + self._untried:
             background = difference.framed(frame)
             new = Foreground(difference.coarse_new, background, changed, restless)
-            if new.clarity <= clearest:
+            if new.clarity < _CLEAR_ENOUGH:
                 continue
             old = Foreground(difference.coarse_old, background, changed, restless)
-            if old.clarity > clearest:
-                best, clearest = (frame, new, old), min(new.clarity, old.clarity)
-            if clearest > _CLEAREST_NEEDED:
+            if old.clarity < _CLEAR_ENOUGH:
+                continue
+            covered = grown(new.mask | old.mask, 9)[changed].mean()
+            score = covered * min(1, new.clarity / _VERY_CLEAR, old.clarity / _VERY_CLEAR) ** 0.5
+            if score > best_score:
+                best, best_score = (frame, new, old), score
+            if best_score > 0.9:
                 break
         if best is None:
             return None

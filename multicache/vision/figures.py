@@ -28,7 +28,8 @@ class Figure:
         rows, columns = np.nonzero(mask)
         self.centre = np.array([columns.mean(), rows.mean()])
         self.cut_above, self.cut_below = (bool(mask[row].sum() > 8) for row in (1, -2))
-        self.cut = self.cut_above or self.cut_below or mask[:, [1, -2]].sum() > 8
+        self.cut_aside = bool(mask[:, [1, -2]].sum() > 8)
+        self.cut = self.cut_above or self.cut_below or self.cut_aside
 
     @cached_property
     def plain(self) -> bool:
@@ -46,8 +47,10 @@ class Figure:
         if _overlap(moved, big.mask) < (0.9 if small.plain and big.plain else 0.35):
             return False
         distance = min(self._distance(other), other._distance(self))
+        # Little tells two people apart when they are far off, or half out of the frame.
+        in_full = small.large and not (small.cut_aside and big.cut_aside)
         return not (
-            distance > _MOST_COLOUR_DISTANCE * (1 if small.large else 0.5)
+            distance > _MOST_COLOUR_DISTANCE * (1 if in_full else 0.5)
             or self._redrawn(other, changed, ink)
             or (growth > 1.15 and not small.cut and _gained_a_body(small, big))
             or self._has_more_than(other)
@@ -80,7 +83,10 @@ class Figure:
         weights = np.array([1, 1, 1, 0.5 if self.cut or other.cut else 1], np.float32)
         own = self._palette * weights
         strange = np.zeros_like(self.mask)
-        strange[self.mask] = _density(own, own) > 6 * _density(own, other._palette * weights)
+        theirs = _density(own, other._palette * weights)
+        rare = theirs < 0.05
+        rare[rare] = _density(own[rare], own) > 6 * theirs[rare]
+        strange[self.mask] = rare
         return bool(blobs(opened(strange, 3), _LEAST_NEW_PATCH).any())
 
     @cached_property
@@ -102,10 +108,12 @@ def _bands(pixels: Pixels) -> Pixels:
 def _density(points: Pixels, sample: Pixels) -> Pixels:
     """A Gaussian kernel estimate of how common each point is in the sample."""
     sample = sample[np.linspace(0, len(sample) - 1, min(len(sample), 200)).astype(int)]
-    exponent = points @ sample.T
-    exponent -= np.vecdot(points, points)[:, None] / 2
-    exponent -= np.vecdot(sample, sample) / 2
-    density: Pixels = np.exp(exponent.clip(-30)).mean(axis=1)
+    # Two more columns make one matrix product give half of each squared distance.
+    left = np.column_stack([points, np.vecdot(points, points) / -2, np.ones_like(points[:, 0])])
+    right = np.column_stack([sample, np.ones_like(sample[:, 0]), np.vecdot(sample, sample) / -2])
+    kernel = left @ right.T
+    np.exp(np.maximum(kernel, -30, out=kernel), out=kernel)
+    density: Pixels = kernel @ np.full(len(sample), 1 / len(sample), np.float32)
     return density
 
 

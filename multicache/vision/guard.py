@@ -32,7 +32,8 @@ def _plainly_apart(new: Picture, old: Picture) -> bool:
     if first.shape != second.shape:
         return False
     first = cv2.convertScaleAbs(first, alpha=(second.mean() + 1) / (first.mean() + 1))
-    return bool(cv2.max(beyond(first, second), beyond(second, first)).max() > 40)
+    excess = cv2.max(beyond(first, second), beyond(second, first))
+    return bool(excess[1:-1, 1:-1].max(initial=0) > 40)
 
 
 def changed_regions(frame: Frame, reference: Frame) -> list[Box]:

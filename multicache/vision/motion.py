@@ -29,7 +29,7 @@ _TWIG = 45
 _MOST_SWAY = 8
 _FAINTEST = 9
 """Levels by which a patch must differ, where the scene is calm."""
-_ODD = 1.7
+_ODD = 1.4
 """Times the usual flutter by which it must differ, where it is not."""
 
 
@@ -57,7 +57,8 @@ class Motion:
         rim = {*labels[[0, -1]].ravel(), *labels[:, [0, -1]].ravel()}
         for label in np.unique(labels[self.changed]):
             region = labels == label
-            cast_from_outside = label in rim and self._shadows[region & self.changed].all()
+            at_rim = label in rim and np.count_nonzero(region) < region.size / 25
+            cast_from_outside = at_rim and self._shadows[region & self.changed].all()
             if not cast_from_outside and not self._swayed(region):
                 found |= region & self.changed
         return found
@@ -108,7 +109,7 @@ class Motion:
         if changed.any() and self._flutter:
             whiten, usual = self._flutter
             steps = (_whitened_excess(*pair, whiten) for pair in pairs)
-            odd = opened(_length(np.maximum(*steps)) > _ODD * usual, 4)
+            odd = opened(_length(np.maximum(*steps)) > _ODD * usual, 5)
             changed &= self.calm | grown(odd, 3) | (excess > _FAINTEST + 7 * restlessness // 2)
         return blobs(changed, min(_LEAST_BLOB, changed.size / 500))
 

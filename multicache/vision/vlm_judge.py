@@ -33,6 +33,8 @@ class VLMJudge:
         self._endpoint = ChatEndpoint(model, base_url=base_url, api_key=api_key, timeout=timeout)
 
     def __call__(self, case: Case) -> bool:
+        if isinstance(case.answer, bytes):
+            return False  # The model cannot read it, so it cannot vouch for it.
         facts = {"answer": case.answer}
         if case.text is not None:
             facts |= {"first question": case.cached_text, "second question": case.text}

@@ -81,6 +81,8 @@ class Writing:
         """Where thin strokes changed on a plain backdrop, at a fraction of the fine size."""
         shape = tuple(max(1, side // reduction) for side in self._gap.shape)
         sharp = resized(self._sharp.view(np.uint8) * 255, shape) > 63
+        if not sharp.any():
+            return np.zeros_like(self._calm)
         ink = sharp & _strokes(resized(self._new, shape), resized(self._old, shape), self._least)
         if not ink.any():
             return np.zeros_like(self._calm)

@@ -1,0 +1,172 @@
+from collections import Counter
+
+import cv2
+import numpy as np
+import pytest
+
+from benchmarks.frames.cases import compressed
+from benchmarks.frames.footage import labelled_clips
+from benchmarks.frames.reuse import MeanColour, play
+from multicache import Cache, Case, Matching, Query
+from multicache.vision import FrameJudge
+from multicache.vision.guard import changed_regions
+from tests.fakes import Words
+from tests.frames.drawn import noisy, screen, with_parcel, with_walker, yard
+
+YARD = yard()
+
+
+def shaken(frame, x, y):
+    motion = np.float32([[1, 0, x], [0, 1, y]])
+    return cv2.warpAffine(frame, motion, frame.shape[1::-1])
+
+
+def captions(cache, frames):
+    """For each frame, the number of the frame whose caption it got."""
+    return [cache.get_or_compute(f, lambda _, n=n: n).value for n, f in enumerate(frames)]
+
+
+@pytest.mark.parametrize(
+    "nuisance",
+    [
+        lambda frame: noisy(frame, 1, sigma=8),
+        lambda frame: compressed(frame, 40),
+        lambda frame: cv2.convertScaleAbs(frame, alpha=0.7),
+        lambda frame: shaken(frame, 3, -2),
+        lambda frame: shaken(frame, 0.5, 1.5),
+    ],
+)
+def test_the_camera_alone_needs_no_encoder_and_hides_no_object(cache, encoder, nuisance):
+    cache.put(YARD, "empty")
+    encoded = encoder.frames
+    assert cache.get(nuisance(YARD)).value == "empty"
+    assert encoder.frames == encoded
+    assert not cache.get(nuisance(with_parcel(YARD, 0, 0))).hit
+
+
+def test_an_ignored_region_does_not_shake_with_the_camera(cache):
+    frames = [YARD.copy(), shaken(YARD, 3, 2)]
+    for frame in frames:
+        frame[40:90, 300:420] = 0
+    assert captions(cache, frames) == [0, 0]
+
+
+@pytest.mark.parametrize("place", [(0, 0), (460, 250), (0, 120), (230, 250), (200, 100)])
+def test_a_small_object_comes_and_goes(cache, place):
+    frames = [YARD, with_parcel(YARD, *place)] * 2
+    assert captions(cache, [noisy(f, n) for n, f in enumerate(frames)]) == [0, 1, 0, 1]
+
+
+def test_small_steps_do_not_add_up(cache):
+    parcel = with_parcel(YARD, 200, 100, colour=(70, 70, 70))
+    fade = [cv2.addWeighted(YARD, 1 - step / 40, parcel, step / 40, 0) for step in range(41)]
+    assert captions(cache, fade)[-1] > 20
+
+
+def test_a_walker_keeps_one_caption_until_something_else_changes(cache):
+    walk = [with_walker(YARD, x) for x in range(20, 400, 60)]
+    others = [
+        with_walker(YARD, 380, coat=(40, 190, 40)),
+        with_walker(walk[0], 300),
+        with_walker(walk[0], 50),
+        with_parcel(walk[3], 30, 200),
+    ]
+    frames = [noisy(frame, n) for n, frame in enumerate([YARD, *walk, *others])]
+    assert captions(cache, frames) == [0, *[1] * 7, 8, 9, 10, 11]
+
+
+@pytest.mark.parametrize("height", [360, 720, 1080, 2160])
+def test_one_digit_shows_in_the_stored_frame(tmp_path, height):
+    three, eight = (screen(["Boiler 2", f"Pressure 1{d} bar", "Valve open"], height) for d in "38")
+    with Cache(tmp_path / "cache.db", image=Matching(encoder=MeanColour())) as cache:
+        cache.put(three, "13 bar")
+        assert not cache.get(eight).hit
+        assert cache.stats().bytes < three.nbytes / 20
+    with Cache(tmp_path / "cache.db", image=Matching(encoder=MeanColour())) as cache:
+        assert not cache.get(eight).hit
+        assert cache.get(cv2.add(three, (1, 1, 1, 0))).value == "13 bar"
+
+
+def test_a_scrolled_page_is_not_shake(cache):
+    lines = [f"{n * 7919 % 1000} request {n} served" for n in range(52)]
+    assert captions(cache, [screen(lines[:51]), screen(lines[1:])]) == [0, 1]
+
+
+def test_blank_frames_differ_by_their_colour(cache):
+    tones = [(90, 90, 90), (130, 130, 130), (90, 90, 140), (0, 0, 0)]
+    assert captions(cache, [np.full((90, 160, 3), t, np.uint8) for t in tones]) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "shape", [(1, 1), (2, 3), (8, 8), (17, 33), (48, 48), (1, 70_000), (3000, 20), (101, 1001)]
+)
+def test_any_shape_can_be_judged(cache, shape):
+    random = np.random.default_rng(0)
+    frames = [random.integers(0, 120, (*shape, 3), np.uint8) for _ in range(3)]
+    for channel, frame in enumerate(frames):
+        frame[: len(frame) // 2 + 1, :, channel] = 255
+    assert captions(cache, [*frames, frames[0] ^ 1]) == [0, 1, 2, 0]
+    assert cache.stats().judge_errors == 0
+
+
+def test_a_reused_buffer_does_not_change_what_is_cached(cache):
+    buffer = YARD.copy()
+    cache.put(buffer, "empty")
+    buffer[:] = with_parcel(YARD, 50, 50)
+    assert not cache.get(buffer).hit
+    assert cache.get(noisy(YARD, 0)).value == "empty"
+
+
+def test_recall_keeps_to_its_scope_and_heeds_invalidation(cache):
+    cache.put(YARD, "empty", scope="door")
+    assert not cache.get(noisy(YARD, 0), scope="gate").hit
+    assert cache.get(noisy(YARD, 0), scope="door").hit
+    cache.invalidate(scope="door")
+    assert not cache.get(noisy(YARD, 1), scope="door").hit
+
+
+def test_a_curated_scene_is_served_and_promoted(cache):
+    cache.curate([(YARD, "All clear."), (with_walker(YARD, 100), "The guard is on patrol.")])
+    still = cache.get(noisy(yard(size=(960, 540)), 0))
+    assert (still.value, still.tier) == ("All clear.", "static")
+    assert not cache.get(with_parcel(YARD, 300, 30)).hit
+
+    moved = with_walker(YARD, 300)
+    assert cache.get(moved).value == "The guard is on patrol."
+    verdicts = cache.stats().judge_calls
+    again = cache.get(noisy(moved, 1))
+    assert (again.value, again.tier, again.curated) == ("The guard is on patrol.", "dynamic", True)
+    assert cache.stats().judge_calls == verdicts
+
+
+def test_a_visual_question_needs_both_parts_to_match():
+    question = "is there a parcel in the yard"
+    with Cache(text=Matching(encoder=Words()), image=Matching(encoder=MeanColour())) as cache:
+        cache.put(Query(question, YARD), "No.")
+        assert cache.get(Query(question, noisy(YARD, 0))).value == "No."
+        assert cache.get(Query(f"{question}?", noisy(YARD, 1))).value == "No."
+        assert not cache.get(Query(question, with_parcel(YARD, 50, 50))).hit
+        assert not cache.get(Query("what colour is the ground", YARD)).hit
+        assert not cache.get(YARD).hit
+
+
+def test_the_judge_works_on_a_plain_case():
+    judge = FrameJudge()
+    assert judge(Case(noisy(YARD, 0), YARD, "empty"))
+    assert not judge(Case(with_parcel(YARD, 9, 9), YARD, "empty"))
+    assert not judge(Case(YARD[:, :300], YARD, "empty"))
+
+
+def test_changed_regions_are_in_the_pixels_of_the_frame():
+    large = yard(size=(1920, 1080))
+    assert changed_regions(noisy(large, 0), YARD) == []
+    [(x, y, width, height)] = changed_regions(with_parcel(large, 1500, 300), YARD)
+    assert 1450 < x <= 1500 < 1579 <= x + width < 1630
+    assert 250 < y <= 300 < 379 <= y + height < 430
+
+
+def test_no_wrong_reuse_on_the_labelled_clips(data):
+    clips = labelled_clips(data).values()
+    total = sum((play(list(clip.values()), MeanColour()) for clip in clips), Counter())
+    assert (total["frames"], total["wrong"]) == (582, 0)
+    assert total["calls"] <= 70
