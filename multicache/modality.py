@@ -81,6 +81,10 @@ class Modality(ABC, Generic[S]):
     def objection(self, query: S, cached: S, partition: str, similarity: float) -> Objection | None:
         """The guard."""
 
+    def bar(self, query: S, cached: S) -> Objection | None:
+        """The guard's final objection, if it has one. Cheaper than the whole of `objection`."""
+        return None
+
     def veto(self, query: S, cached: S) -> Objection | None:
         """A final objection that holds even with the guard off."""
         return None
@@ -98,6 +102,10 @@ class Modality(ABC, Generic[S]):
 
     def recall(self, query: S, partition: str) -> S | None:
         """A remembered key from which `query` is unchanged, so that no encoder need run."""
+        return None
+
+    def stand_in(self, query: S, partition: str) -> S | None:
+        """A remembered key so like `query` that its vector can nominate matches for it."""
         return None
 
     def shown(self, subject: S) -> Any:

@@ -36,6 +36,10 @@ def choose_encoder(
     """The encoder that was given, else the store's, else the default."""
     if given is None and (stored := ledger.note(f"encoder/{kind.name}")):
         given = stored["name"] or _Absent(stored["fingerprint"], kind.name)
+        if stored["name"] is None and stored["fingerprint"].startswith(kind.default_encoder):
+            usual = CheckedEncoder(kind.default_encoder, kind.name)
+            if usual.fingerprint == stored["fingerprint"]:
+                return usual
     return CheckedEncoder(kind.default_encoder if given is None else given, kind.name)
 
 

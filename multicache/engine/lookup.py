@@ -36,6 +36,8 @@ def look_up(lane: Lane, request: Request) -> Result:
         return repeat(lane, request, key, entry)
 
     request.subject = modality.keep(request.subject)
+    if not request.exact and (result := _by_stand_in(lane, request, newest_curated)):
+        return result
     vector = lane.embedder.vector(request.subject)
     request.fence = lane.tiers.follow()
     if request.exact:
@@ -80,18 +82,34 @@ def _curated_instead(
         return None
     request.subject = lane.modality.keep(request.subject)
     request.fence = lane.tiers.follow()
-    vector = next(
-        (
-            np.frombuffer(stored, "<f4")
-            for _, fingerprint, stored in lane.ledger.store.vectors([entry.key_id])
-            if fingerprint == lane.embedder.encoder.fingerprint
-        ),
-        None,
-    )
+    vector = _stored_vector(lane, entry)
     if vector is None:
         vector = lane.embedder.vector(request.subject)
     result = _by_meaning(lane, request, vector, newest_curated, dynamic=False)
     return result if result.hit else None
+
+
+def _by_stand_in(lane: Lane, request: Request, newest_curated: int) -> Result | None:
+    """Nominate with the vector of a near key, where the judge is far cheaper than the encoder."""
+    settings = lane.settings
+    if not (settings.guard and settings.wait_for_judge and getattr(settings.judge, "waits", False)):
+        return None
+    near = lane.modality.stand_in(request.subject, request.place.dynamic)
+    entry = find(lane, request, near)[0] if near else None
+    vector = _stored_vector(lane, entry) if entry else None
+    if vector is None:
+        return None
+    request.fence = lane.tiers.follow()
+    result = _by_meaning(lane, request, vector, newest_curated, dynamic=True)
+    result.reason += " The similarity is that of a near copy of this query, which was not encoded."
+    return result if result.hit else None
+
+
+def _stored_vector(lane: Lane, entry: Entry) -> Vectors | None:
+    for _, fingerprint, stored in lane.ledger.store.vectors([entry.key_id]):
+        if fingerprint == lane.embedder.encoder.fingerprint:
+            return np.frombuffer(stored, "<f4")
+    return None
 
 
 def _by_meaning(

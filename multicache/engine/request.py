@@ -63,44 +63,51 @@ class Inspector:
         self._subjects: dict[bytes, Subject] = {}
         self._rejected_values: set[bytes] = set()
         self.gone: list[Neighbour] = []
+        self.by_value = not modality.guards_against_answer
+        """Whether equal values share a verdict. That on a caption depends on its own frame."""
 
     def __call__(self, near: Neighbour) -> Objection | None:
-        entry = self.entry(near)
-        if entry is None:
-            return GONE
-        if is_exact(entry.value):
-            return EXACT_ONLY
-        if entry.verdict == 0:
-            self._rejected_values.add(entry.value)
-        if self._rejected_values and entry.value in self._rejected_values:
-            return REJECTED
-        cached = self.compared(entry)
-        if cached.digest not in self._objections:
+        cached = self._comparable(near)
+        if isinstance(cached, Objection):
+            return cached
+        if self._guard and cached.digest not in self._objections:
             query, partition = self._request.subject, self._request.place.dynamic
-            objection = self._modality.veto(query, cached)
-            if objection is None and self._guard:
-                objection = self._modality.objection(query, cached, partition, near.similarity)
+            objection = self._modality.objection(query, cached, partition, near.similarity)
             self._objections[cached.digest] = objection
-        return self._objections[cached.digest]
+        return self._objections.get(cached.digest)
+
+    def barred(self, near: Neighbour) -> bool:
+        """Whether there is a final objection, so that no judge is asked."""
+        cached = self._comparable(near)
+        if isinstance(cached, Objection):
+            return True
+        return self._guard and self._modality.bar(self._request.subject, cached) is not None
+
+    def read(self, neighbours: Sequence[Neighbour]) -> None:
+        """Fetch these entries in one call to the store."""
+        request, ledger = self._request, self._ledger
+        if key_ids := [near.key_id for near in neighbours if near.key_id not in self._entries]:
+            for entry in ledger.store.fetch(key_ids, request.subject.digest, ledger.clock()):
+                if entry.partition in request.place.partitions:
+                    self._entries[entry.key_id] = entry
 
     def attested(self, keys: Sequence[Neighbour]) -> bool:
-        query, ledger = self._request.subject, self._ledger
-        entries = ledger.store.fetch([key.key_id for key in keys], query.digest, ledger.clock())
-        return self._modality.attested(query, [self.compared(entry) for entry in entries])
+        self.read(keys)
+        entries = filter(None, (self._entries.get(key.key_id) for key in keys))
+        return self._modality.attested(self._request.subject, [*map(self.compared, entries)])
 
     @property
     def length(self) -> int:
         return len(self._request.subject.content)
 
     def entry(self, near: Neighbour, fresh: bool = False) -> FullEntry | None:
-        if fresh or near.key_id not in self._entries:
-            request, ledger = self._request, self._ledger
-            found = ledger.store.fetch([near.key_id], request.subject.digest, ledger.clock())
-            if not found or found[0].partition not in request.place.partitions:
+        if fresh:
+            self._entries.pop(near.key_id, None)
+        if near.key_id not in self._entries:
+            self.read([near])
+            if near.key_id not in self._entries:
                 self.gone.append(near)
-                return None
-            self._entries[near.key_id] = found[0]
-        return self._entries[near.key_id]
+        return self._entries.get(near.key_id)
 
     def compared(self, entry: FullEntry) -> Subject:
         """The cached query that the guard sees, and that the result names."""
@@ -113,6 +120,20 @@ class Inspector:
         origin = self._subject(entry.answer_digest, entry.answer_query)
         query, partition = self._request.subject, self._request.place.dynamic
         return self._modality.case(query, origin, unpack_value(entry.value), partition)
+
+    def _comparable(self, near: Neighbour) -> Subject | Objection:
+        """The cached query for the guard, unless the match fails before that."""
+        entry = self.entry(near)
+        if entry is None:
+            return GONE
+        if is_exact(entry.value):
+            return EXACT_ONLY
+        if entry.verdict == 0:
+            self._rejected_values.add(entry.value)
+        if entry.verdict == 0 or (self.by_value and entry.value in self._rejected_values):
+            return REJECTED
+        cached = self.compared(entry)
+        return self._modality.veto(self._request.subject, cached) or cached
 
     def _subject(self, digest: bytes, packed: bytes) -> Subject:
         if digest not in self._subjects:

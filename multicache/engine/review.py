@@ -70,17 +70,17 @@ class Review:
     def _eligible(self, inspector: Inspector) -> list[Pair]:
         pairs: list[Pair] = []
         judged = 0
-        # A frame's verdict depends on the answer's own frame, so equal captions are each judged.
-        by_value = not self.lane.modality.guards_against_answer
+        inspector.read(self.decision.candidates[:MOST_CANDIDATES])
         for near in self.decision.candidates:
             if len(pairs) + judged == MOST_CANDIDATES:
                 break
             entry = inspector.entry(near)
-            if entry is None or (by_value and any(entry.value == e.value for _, e in pairs)):
+            if entry is None:
                 continue
-            objection = inspector(near)
+            if inspector.by_value and any(entry.value == other.value for _, other in pairs):
+                continue
             judged += entry.verdict == 0
-            if objection is None or not objection.final:
+            if not inspector.barred(near):
                 pairs.append((near, entry))
         return pairs
 

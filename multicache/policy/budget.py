@@ -11,7 +11,7 @@ from multicache.stats import ErrorEstimate
 
 HIGHEST_RISK = 0.2
 """No match is served above this estimated risk, whatever budget is left."""
-_AIM = 0.9
+_AIM = 0.92
 """The share of the budget that is spent. The rest is margin for chance."""
 _HORIZON = 2000
 """The requests over which an overspend is paid back, or a saving is spent."""
@@ -20,7 +20,7 @@ _TRUST = 10
 """The wrong answers that audits must find before they outweigh the estimates."""
 _FADE = 1 - 1 / 3000
 _JUDGED_SHARE = 0.48
-_AUDITS, _AUDITS_WHEN_BUSY = 0.6, 0.15
+_AUDITS, _AUDITS_WHEN_BUSY = 1.0, 0.15
 """About the share of requests that are audited, below and above that share of judged ones."""
 _LEAST_AUDITS = 0.02
 _LONGEST_MEMORY = 200_000

@@ -33,6 +33,7 @@ _WITNESSES = 2
 _NEAR_VERBATIM = 0.9
 _MOST_UNANSWERED = 100
 _AUDIT_CANDIDATES = 3
+_LESSONS_PER_CUTOFF = 10
 _OFTEN = 0.3
 
 
@@ -58,7 +59,7 @@ class LearnedPolicy:
         self._kinship = Kinship()
         self._random = random.Random(0)
         self._lock = Lock()
-        self._unanswered = 0
+        self._lessons = self._unanswered = 0
         self._agreement = 0.0
         self._unsaved = False
 
@@ -149,7 +150,9 @@ class LearnedPolicy:
             fickle = fit is not None and fit.false_rejections > 0
             best, merges = self._kinship.weigh(verdicts, sizes, fickle)
             probe = asked and self._model.wants_probe and len(verdicts) < MOST_CANDIDATES
-            self._budget.set_cutoff()
+            self._lessons += 1
+            if self._lessons % _LESSONS_PER_CUTOFF == 0:
+                self._budget.set_cutoff()
         return Lesson(best, served if wrong else None, merges, probe)
 
     def probed(self, verdicts: Sequence[bool] | None) -> None:

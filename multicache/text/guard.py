@@ -33,20 +33,33 @@ class WordGuard:
         """Why the answer to `cached` may not do for `query`, or None."""
         if query == cached:
             return None
+        readings = self._readings(query, cached)
+        if isinstance(readings, Objection):
+            return readings
+        difference = Difference(*readings)
+        return conflict(difference) or doubt(difference, similarity)
+
+    def bar(self, query: str, cached: str) -> Objection | None:
+        """Why not even a judge should compare the two, or None."""
+        found = self._readings(query, cached, respell=False)
+        if isinstance(found, Objection):  # A typo can look foreign.
+            found = self._readings(query, cached)
+        return found if isinstance(found, Objection) and found.final else None
+
+    def _readings(
+        self, query: str, cached: str, respell: bool = True
+    ) -> tuple[Reading, Reading] | Objection:
         new, old = self._read(query), self._read(cached)
         if isinstance(new, Objection):
             return new
         if isinstance(old, Objection):
             return old
-        if new.topic != old.topic and not new.about_words and not old.about_words:
+        if respell and new.topic != old.topic and not (new.about_words or old.about_words):
             if (text := respelled(new, old)) != new.text:
                 new = read(text)
             if (text := respelled(old, new)) != old.text:
                 old = read(text)
-        if objection := self._unreadable(new, old):
-            return objection
-        difference = Difference(new, old)
-        return conflict(difference) or doubt(difference, similarity)
+        return self._unreadable(new, old) or (new, old)
 
     def attested(self, query: str, keys: Iterable[str]) -> bool:
         """Whether each weighty term of `query`, or a synonym of it, is in one of `keys`."""

@@ -63,5 +63,8 @@ class TextModality(Modality[Prompt]):
     ) -> Objection | None:
         return self._guard.objection(query.content, cached.content, similarity)
 
+    def bar(self, query: Prompt, cached: Prompt) -> Objection | None:
+        return self._guard.bar(query.content, cached.content)
+
     def attested(self, query: Prompt, keys: Sequence[Prompt]) -> bool:
         return self._guard.attested(query.content, (key.content for key in keys))
