@@ -9,7 +9,7 @@ from multicache.vision.pixels import Mask, Pixels, blobs, opened, square
 
 LARGE = 0.015
 """The share of the frame from which a figure shows enough to be known in another pose."""
-_MOST_COLOUR_DISTANCE = 36
+_MOST_COLOUR_DISTANCE = 34
 _LEAST_NEW_PATCH = 36
 _QUANTILES = np.linspace(0.05, 0.95, 12)
 
@@ -48,9 +48,9 @@ class Figure:
             return False
         distance = min(self._distance(other), other._distance(self))
         # Little tells two people apart when they are far off, or half out of the frame.
-        in_full = small.large and not (small.cut_aside and big.cut_aside)
+        trust = (1, 0.75, 0.5)[small.cut_aside + big.cut_aside] if small.large else 0.5
         return not (
-            distance > _MOST_COLOUR_DISTANCE * (1 if in_full else 0.5)
+            distance > _MOST_COLOUR_DISTANCE * trust
             or self._redrawn(other, changed, ink)
             or (growth > 1.15 and not small.cut and _gained_a_body(small, big))
             or self._has_more_than(other)

@@ -5,16 +5,20 @@ import numpy as np
 
 from multicache.vision.difference import Difference, comparable
 from multicache.vision.images import Frame
-from multicache.vision.picture import Picture
+from multicache.vision.motion import Motion
+from multicache.vision.picture import Picture, Sketches
 from multicache.vision.pixels import beyond, components, grown
+from multicache.vision.writing import Writing
 
 Box = tuple[int, int, int, int]
 
 
-def only_noise_apart(new: Picture, old: Picture) -> bool:
+def only_noise_apart(new: Sketches, old: Sketches | None) -> bool:
     """A test for a still camera that takes microseconds. False proves nothing."""
-    (sharp, smooth), (old_sharp, old_smooth) = new.sketches, old.sketches
-    if sharp.shape != old_sharp.shape or cv2.norm(smooth, old_smooth, cv2.NORM_INF) > 9:
+    if old is None or new[0].shape != old[0].shape:
+        return False
+    (sharp, smooth), (old_sharp, old_smooth) = new, old
+    if cv2.norm(smooth, old_smooth, cv2.NORM_INF) > 7:
         return False
     noise = cv2.norm(sharp[::8], old_sharp[::8], cv2.NORM_L1) / sharp[::8].size
     return cv2.norm(sharp, old_sharp, cv2.NORM_INF) <= min(10 + 6 * noise, 36)
@@ -24,6 +28,20 @@ def unchanged(new: Picture, old: Picture) -> bool:
     if not comparable(new.content, old.content) or _plainly_apart(new, old):
         return False
     return not new.difference(old).changed.any()
+
+
+def barely_stirred(new: Picture, old: Picture) -> bool:
+    """Unchanged, or changed as little as someone does who stands still."""
+    if not comparable(new.content, old.content) or _plainly_apart(new, old):
+        return False
+    difference = new.difference(old)
+    if not difference.changed.any():
+        return True
+    motion = Motion(difference)
+    if not motion.still():
+        return False
+    writing = Writing(difference, motion.calm)
+    return not (writing.spots().any() or writing.strokes().any() or writing.rewritten())
 
 
 def _plainly_apart(new: Picture, old: Picture) -> bool:

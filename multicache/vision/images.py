@@ -104,9 +104,9 @@ def _eight_bit(array: NDArray[Any]) -> Frame:
     if array.dtype == np.uint8:
         return array
     if array.dtype == np.uint16:
-        return (array >> 8).astype(np.uint8)
+        return np.asarray(array >> 8, np.uint8)
     if array.dtype.kind in "bf" and array.min() >= 0 and array.max() <= 1:
-        return np.rint(array * np.float32(255)).astype(np.uint8)
+        return np.asarray(np.rint(array * np.float32(255)), np.uint8)
     raise InputError(
         f"An image array must be uint8, uint16, or floats from 0 to 1; this one is {array.dtype}"
         + (" with other values." if array.dtype.kind == "f" else ".")

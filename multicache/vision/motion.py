@@ -47,6 +47,11 @@ class Motion:
         self.calm: Mask = self.restlessness < 4
         self.changed = self._unmatched(self._old, self._new)
 
+    def still(self) -> bool:
+        """Whether nothing moved by more than a coarse pixel, with no allowance for flutter."""
+        excess = cv2.max(beyond(self._new, self._old), beyond(self._old, self._new))
+        return not blobs(excess > _FAINTEST - 2, min(_LEAST_BLOB, excess.size / 500)).any()
+
     @cached_property
     def unexplained(self) -> Mask:
         """The changes in regions that did more than sway."""
@@ -158,7 +163,7 @@ def _dragged(patches: Pixels, target: Pixels, source: Pixels) -> Pixels:
     finder.setPatchStride(3)
     flow = finder.calc(target, source, np.zeros((*target.shape, 2), np.float32))
     across, down = cv2.split(flow.clip(-_MOST_SWAY, _MOST_SWAY))
-    rows, columns = np.indices(target.shape, np.float32, sparse=True)
+    rows, columns = np.indices(target.shape, np.float32)
     return cv2.remap(
         patches, columns + across, rows + down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
     )

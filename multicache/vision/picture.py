@@ -9,6 +9,8 @@ from multicache.vision.difference import FINE_PIXELS, STORED_PIXELS, Difference,
 from multicache.vision.images import Frame
 from multicache.vision.pixels import Pixels, area, halved, shrunk
 
+Sketches = tuple[Pixels, Pixels]
+
 _JPEG = (
     *(cv2.IMWRITE_JPEG_QUALITY, 88),
     *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
@@ -22,6 +24,8 @@ class Picture:
         self.digest, self.content, self.owned = digest, content, owned
         self.differences: dict[bytes, Difference] = {}
         """From other pictures, by digest: the guard works them out and the judge reads them."""
+        self.latest_sight: Sketches | None = None
+        """Of a key: the last frame that a full comparison found to be the same."""
 
     @classmethod
     def unpacked(cls, digest: bytes, packed: bytes) -> "Picture":
@@ -58,7 +62,7 @@ class Picture:
         return shrunk(self.fine, 48 * 27)
 
     @cached_property
-    def sketches(self) -> tuple[Pixels, Pixels]:
+    def sketches(self) -> Sketches:
         """Two averages of every pixel: one keeps strokes, the other drowns noise.
 
         Neighbouring channels are averaged like neighbouring pixels, which is twice as fast.

@@ -1,12 +1,13 @@
 """Finding the stored key that a frame repeats, with no encoder."""
 
+import math
 from collections import OrderedDict
 from itertools import count
 from threading import Lock
 
 import cv2
 
-from multicache.vision.guard import only_noise_apart, unchanged
+from multicache.vision.guard import barely_stirred, only_noise_apart
 from multicache.vision.picture import Picture
 
 _KEYS_PER_CAMERA = 12
@@ -41,11 +42,14 @@ class RecentFrames:
         keys = self._cameras.get(partition)
         if not keys:
             return None
-        found = next((key for key in keys if only_noise_apart(query, key)), None)
+        found = next((key for key in keys if _repeats(query, key)), None)
         if found is None:
             nearest = min(keys, key=lambda key: _distance(query, key))
-            found = nearest if unchanged(query, nearest) else None
-        if found is not None and found is not keys[0]:
+            if not barely_stirred(query, nearest):
+                return None
+            sharp, smooth = query.sketches
+            found, nearest.latest_sight = nearest, (sharp.copy(), smooth.copy())
+        if found is not keys[0]:
             self.remember(found, partition)
         return found
 
@@ -59,12 +63,16 @@ class RecentFrames:
         return nearest if next(self._loans) % _LOANS else None
 
 
+def _repeats(query: Picture, key: Picture) -> bool:
+    return any(only_noise_apart(query.sketches, seen) for seen in (key.sketches, key.latest_sight))
+
+
 def _weight(key: Picture) -> int:
     """Its content, its reduced forms at their largest, and a floor that bounds the count."""
-    return key.content.nbytes * 3 // 2 + 2**17
+    return key.content.nbytes * 2 + 2**17
 
 
 def _distance(query: Picture, key: Picture) -> float:
     if query.thumbnail.shape != key.thumbnail.shape:
         return float("inf")
-    return cv2.norm(query.thumbnail, key.thumbnail, cv2.NORM_L2) / query.thumbnail.size**0.5
+    return cv2.norm(query.thumbnail, key.thumbnail, cv2.NORM_L2) / math.sqrt(key.thumbnail.size)

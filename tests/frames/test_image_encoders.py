@@ -7,10 +7,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from multicache_encoders.clip import Clip
 
 from multicache import Cache, Matching
 from multicache.errors import ModelError
-from multicache_encoders.clip import Clip
 from tests.frames.drawn import noisy, with_walker, yard
 
 TRAIN = """
