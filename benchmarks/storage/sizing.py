@@ -1,6 +1,6 @@
 """What an entry costs in a process's memory, in a SQLite file and in Redis.
 
-python -m benchmarks.storage.sizing [--entries 50000] [--video assets/demo.mp4]
+python -m benchmarks.storage.sizing [--entries 20000] [--video assets/demo.mp4]
 
 An entry has a prompt of 80 bytes, an answer of 500 and a vector of 384 dimensions. Memory is the
 growth of a new process's resident size, from its first lookup until its indexes are built.
@@ -51,7 +51,7 @@ def show(what, size):
 
 
 @click.command(help=__doc__)
-@click.option("--entries", default=50_000)
+@click.option("--entries", default=20_000)
 @click.option("--video", default="assets/demo.mp4", type=click.Path(exists=True))
 def main(entries, video):
     with tempfile.TemporaryDirectory() as folder:

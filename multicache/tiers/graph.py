@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -25,11 +26,17 @@ class Graph:
 
         self.labels: set[int] = set()
         self.places = 0
+        self.leaky = False
+        """Whether its last audit found many vectors lost."""
         self._audited_places = 0
         self._breadth = _FIRST_BREADTH
         self._hnsw: Any = hnswlib.Index("ip", width)
         self._hnsw.init_index(room, _LINKS, _BUILD_BREADTH)
         self._hnsw.set_ef(self._breadth // _AUDIT_NARROWING)
+
+    @property
+    def room(self) -> int:
+        return int(self._hnsw.max_elements)
 
     @property
     def waste(self) -> float:
@@ -44,7 +51,7 @@ class Graph:
         if not labels:
             return
         self.places += len(labels)
-        if self.places > self._hnsw.max_elements:
+        if self.places > self.room:
             self._hnsw.resize_index(self.places + self.places // 4)
         self._hnsw.add_items(vectors, labels, num_threads=1)
         self.labels.update(labels)
@@ -75,12 +82,11 @@ class Graph:
 
     def lost(self, labels: Sequence[int], vectors: Vectors) -> list[int]:
         """Those that a narrow search for their own vector does not find."""
-        return [labels[row] for row in np.flatnonzero(self._distances(vectors, 1) > _SAME)]
+        return list(compress(labels, self._distances(vectors, 1) > _SAME))
 
     def crowded(self, labels: Sequence[int], vectors: Vectors) -> list[int]:
         """Those that already have several near copies here."""
-        near = self._distances(vectors, _CROWD) < _NEARLY_SAME
-        return [labels[row] for row in np.flatnonzero(near)]
+        return list(compress(labels, self._distances(vectors, _CROWD) < _NEARLY_SAME))
 
     def widen(self) -> bool:
         """Search twice as broadly from now on, unless that would be too slow."""

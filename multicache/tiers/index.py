@@ -8,6 +8,8 @@ A crowd of near-identical vectors traps the searches that pass through it, so cr
 of their own. A graph still loses the way to some vectors: these strays go to a second matrix.
 """
 
+import ctypes
+import sys
 import time
 from collections.abc import Generator, Iterator, Sequence
 from itertools import islice
@@ -23,7 +25,8 @@ MATRIX_BESIDE_GRAPH = 128
 # Past the first, searching the graph more broadly is tried first. Past the second, speed wins.
 _MANY_STRAYS, _MOST_STRAYS = 1024, 8192
 
-_WASTE_OF_EVICTION, _MOST_WASTE, _MOST_UNAUDITED = 1 / 8, 1 / 2, 1 / 5
+_WASTE_OF_EVICTION, _MOST_WASTE = 1 / 8, 1 / 2
+_MOST_UNAUDITED, _MOST_UNAUDITED_IF_LEAKY, _LEAKY_SHARE = 1 / 5, 1 / 32, 1 / 100
 _CHUNK, _LOCKED_CHUNK = 32, 2
 
 
@@ -85,10 +88,18 @@ class VectorIndex:
     def grow(self, stop: Event) -> None:
         """Tend the graphs while searches go on. One thread at a time may call it."""
         while self.overdue:
+            before = self._layout()
             for _ in self._tend():
                 if stop.is_set():
                     return
                 time.sleep(0)  # Locks are not fair: let a waiting search in.
+            if self._layout() != before:
+                _return_freed_memory()
+
+    def _layout(self) -> list[int]:
+        """Changes when a graph is built, enlarged or given up."""
+        rooms = [graph.room for graph in self._graphs]
+        return rooms + self._crowds._layout() if self._crowds else rooms
 
     def _tend(self) -> Iterator[None]:
         """Yields between short steps."""
@@ -171,12 +182,15 @@ class VectorIndex:
 
     def _audit_due(self, graph: Graph) -> bool:
         """Insertions are what cuts vectors off, so a full graph is audited one last time."""
-        return graph.unaudited > (_MOST_UNAUDITED if graph is self._open else 0)
+        most = _MOST_UNAUDITED_IF_LEAKY if graph.leaky else _MOST_UNAUDITED
+        return graph.unaudited > (most if graph is self._open else 0)
 
     def _audit(self, graph: Graph) -> Iterator[None]:
         lost = yield from self._lost(graph.begin_audit(), graph)
         while len(lost) > _MANY_STRAYS and graph.widen():
             lost = yield from self._lost(lost, graph)
+        room = len(self._strays.labels) + len(lost) <= _MOST_STRAYS
+        graph.leaky = room and len(lost) > _LEAKY_SHARE * len(graph.labels)
         self._adopt(lost, graph)
 
     def _lost(self, suspects: list[int], graph: Graph) -> Generator[None, None, list[int]]:
@@ -198,3 +212,9 @@ class VectorIndex:
                 matrix.add(live, graph.vectors(live))
             for label in live:
                 graph.remove(label)
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps freed blocks of up to 32 MB, which would double the size of the process."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
