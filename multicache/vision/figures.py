@@ -52,7 +52,7 @@ class Figure:
         return not (
             distance > _MOST_COLOUR_DISTANCE * trust
             or self._redrawn(other, changed, ink)
-            or (growth > 1.15 and not small.cut and _gained_a_body(small, big))
+            or (big.area > small.area + _LEAST_NEW_PATCH and _gained_a_part(small, big, changed))
             or self._has_more_than(other)
             or other._has_more_than(self)
         )
@@ -122,14 +122,18 @@ def _shifted(mask: Mask, offset: Pixels) -> Mask:
     return cv2.warpAffine(mask.view(np.uint8), motion, mask.shape[::-1]).view(bool)
 
 
-def _gained_a_body(small: Figure, big: Figure) -> bool:
-    """Whether the extra area is as thick as the figure: a companion, not a limb."""
+def _gained_a_part(small: Figure, big: Figure, changed: Mask) -> bool:
+    """Whether the extra area is a companion or a load, rather than another pose."""
     x, y, width, height = cv2.boundingRect(small.mask.view(np.uint8))
     shape = small.mask[y : y + height, x : x + width].astype(np.float32)
     canvas = np.pad(big.mask, ((height, height), (width, width))).astype(np.float32)
-    x, y = cv2.minMaxLoc(cv2.matchTemplate(canvas, shape, cv2.TM_CCORR))[3]
+    _, shared, _, (x, y) = cv2.minMaxLoc(cv2.matchTemplate(canvas, shape, cv2.TM_CCORR))
     canvas[y : y + height, x : x + width] *= 1 - shape
-    return _thickness(canvas) > 0.7 * _thickness(shape)
+    extra, same_pose = _thickness(canvas), shared > 0.97 * small.area
+    if small.cut:  # More of it may have come into view, but not while it stood still.
+        return bool(same_pose and extra > 3 and changed[small.mask].mean() < 0.1)
+    grew = big.area > 1.15 * small.area
+    return bool(same_pose and extra > 3) or (grew and extra > 0.7 * _thickness(shape))
 
 
 def _thickness(mask: Mask) -> float:

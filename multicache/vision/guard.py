@@ -38,7 +38,7 @@ def barely_stirred(new: Picture, old: Picture) -> bool:
     if not difference.changed.any():
         return True
     motion = Motion(difference)
-    if not motion.still():
+    if not motion.still() or motion.scrambled():
         return False
     writing = Writing(difference, motion.calm)
     return not (writing.spots().any() or writing.strokes().any() or writing.rewritten())

@@ -46,6 +46,8 @@ class FrameJudge:
 
 def _only_moved(difference: Difference, backgrounds: Backgrounds) -> bool:
     motion = Motion(difference)
+    if motion.scrambled():
+        return False
     if not motion.changed.any():
         backgrounds.learn(motion.restlessness)
     writing = Writing(difference, motion.calm)

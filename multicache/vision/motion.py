@@ -27,6 +27,7 @@ from multicache.vision.pixels import (
 _LEAST_BLOB = 14
 _TWIG = 45
 _MOST_SWAY = 8
+_WILDEST_FLUTTER = 75
 _FAINTEST = 9
 """Levels by which a patch must differ, where the scene is calm."""
 _ODD = 1.4
@@ -46,6 +47,13 @@ class Motion:
         self.restlessness = _local_median(cv2.add(detail, detail), 17)
         self.calm: Mask = self.restlessness < 4
         self.changed = self._unmatched(self._old, self._new)
+
+    def scrambled(self) -> bool:
+        """Whether one texture replaced another. Under flutter, the scene keeps its layout."""
+        if self.calm.mean() > 0.5:
+            return False
+        new, old = grey(self._difference.coarse_new), grey(self._difference.coarse_old)
+        return bool(cv2.matchTemplate(new, old, cv2.TM_CCOEFF_NORMED).item() < 0.5)
 
     def still(self) -> bool:
         """Whether nothing moved by more than a coarse pixel, with no allowance for flutter."""
@@ -116,6 +124,7 @@ class Motion:
             steps = (_whitened_excess(*pair, whiten) for pair in pairs)
             odd = opened(_length(np.maximum(*steps)) > _ODD * usual, 5)
             changed &= self.calm | grown(odd, 3) | (excess > _FAINTEST + 7 * restlessness // 2)
+        changed |= self.restlessness > _WILDEST_FLUTTER
         return blobs(changed, min(_LEAST_BLOB, changed.size / 500))
 
     @cached_property

@@ -61,7 +61,7 @@ class Writing:
             # The rest of the writing says how far noise and compression can move a stroke.
             errors = self._difference.gap[::2, ::2][self._difference.edges[::2, ::2] > 40]
             usual = np.quantile(errors, 0.9) if errors.size else 0
-            return self._placed(self._sharp & (self._gap > min(_FAINTEST_INK + 1.5 * usual, 70)))
+            return self._placed(self._sharp & (self._gap > min(20 + 2.5 * usual, 70)))
         if not (self._lone & self._difference.changed).any():
             return np.zeros_like(self._lone)
         arrived = cv2.max(beyond(self._new, self._old, 5), beyond(self._old, self._new, 5)) > 50

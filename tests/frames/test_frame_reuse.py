@@ -92,6 +92,19 @@ def test_a_scrolled_page_is_not_shake(cache):
     assert captions(cache, [screen(lines[:51]), screen(lines[1:])]) == [0, 1]
 
 
+def test_one_more_in_a_close_row_is_a_new_count(cache):
+    frames = [YARD.copy() for _ in range(5)]
+    for frame, count in zip(frames, (0, 7, 8, 9, 10), strict=True):
+        for n in range(count):
+            cv2.circle(frame, (40 + 28 * n, 130), 12, (0, 0, 220), cv2.FILLED)
+    assert captions(cache, frames) == [0, 1, 2, 3, 4]
+
+
+def test_another_texture_is_not_flutter(cache):
+    textures = np.random.default_rng(0).integers(60, 200, (3, 90, 160), np.uint8)
+    assert captions(cache, [cv2.resize(each, (320, 180)) for each in textures]) == [0, 1, 2]
+
+
 def test_blank_frames_differ_by_their_colour(cache):
     tones = [(90, 90, 90), (130, 130, 130), (90, 90, 140), (0, 0, 0)]
     assert captions(cache, [np.full((90, 160, 3), t, np.uint8) for t in tones]) == [0, 1, 2, 3]
