@@ -43,6 +43,7 @@ def recall(cache, encoder, dice):
 @click.option("--vectors", type=click.Choice(["prompts", "frames"]), default="prompts")
 def main(capacity, turnovers, vectors):
     encoder, dice = Prompts() if vectors == "prompts" else Frames(), random.Random(0)
+    shares = []
     print("turnover  recall  memory (MB)  file (MB)")
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -55,11 +56,11 @@ def main(capacity, turnovers, vectors):
                 if (number + 1) % min(STRIDE, capacity) == 0:
                     settle(cache)
                     memory.append(psutil.Process().memory_info().rss / 1e6)
-            share = recall(cache, encoder, dice)
+            shares.append(recall(cache, encoder, dice))
             size = Path(folder, "cache.db").stat().st_size / 1e6
             spread = f"{min(memory):.0f}-{max(memory):.0f}"
-            print(f"{turnover:8}  {share:6.3f}  {spread:>11}  {size:9.1f}", flush=True)
-    sys.exit(share < TARGET)
+            print(f"{turnover:8}  {shares[-1]:6.3f}  {spread:>11}  {size:9.1f}", flush=True)
+    sys.exit(min(shares) < TARGET)
 
 
 if __name__ == "__main__":
