@@ -71,7 +71,7 @@ def baselines(clips, encoder):
     methods = [
         ("CLIP, cosine distance {}", unit_vector, lambda a, b: 1 - a @ b, (0.05, 0.02, 0.01)),
         ("256-bit difference hash, {} bits", difference_hash, lambda a, b: (a != b).sum(), (8,)),
-        ("Worst block, {} levels", blocks, worst_block, (20, 30, 40, 50)),
+        ("Worst block, {} levels", blocks, worst_block, (20, 30)),
     ]
     for label, sign, distance, limits in methods:
         signed = [([sign(frame) for frame, _ in clip], [s for _, s in clip]) for clip in clips]
