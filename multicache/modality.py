@@ -89,6 +89,10 @@ class Modality(ABC, Generic[S]):
         """A final objection that holds even with the guard off."""
         return None
 
+    def original(self, query: S, keys: Sequence[S]) -> S | None:
+        """The key of which `query` is a small edit, if there is one."""
+        return None
+
     def attested(self, query: S, keys: Sequence[S]) -> bool:
         """Whether all that `query` speaks of occurs among `keys`, which share one answer."""
         return False

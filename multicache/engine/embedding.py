@@ -79,12 +79,20 @@ class Embedder:
         if stored and (self.encoder.spec is None or stored["name"] != self.encoder.spec):
             self._adopt()
 
+    def restore_note(self) -> None:
+        """Name the encoder again in a store that has lost it, as a restarted Redis may."""
+        if self._adopted and self._ledger.note(self._note) is None and not self._ledger.read_only:
+            self._ledger.set_note(self._note, self._named())
+
+    def _named(self) -> dict[str, str | None]:
+        return {"name": self.encoder.spec, "fingerprint": self.encoder.fingerprint}
+
     def _adopt(self) -> None:
         with self._lock:
             if self._adopted:
                 return
             stored = self._ledger.note(self._note)
-            ours = {"name": self.encoder.spec, "fingerprint": self.encoder.fingerprint}
+            ours = self._named()
             same = stored is not None and stored["fingerprint"] == ours["fingerprint"]
             if not same:
                 self._self_check()

@@ -1,8 +1,10 @@
 """One model call for identical misses: shared in a process, and leased between processes."""
 
 import os
+import time
 from concurrent.futures import Future
-from threading import Lock
+from contextlib import suppress
+from threading import Lock, Thread
 from typing import NamedTuple
 
 from multicache.engine.ledger import Ledger
@@ -41,6 +43,7 @@ class Flights:
         self._holder = os.urandom(12).hex()
         self._lock = Lock()
         self._flights: dict[str, Flight] = {}
+        self._renewing = False
 
     def join(self, request: Request, caller: Caller) -> tuple[Flight, bool]:
         """The request's flight, and whether the caller leads it."""
@@ -56,6 +59,7 @@ class Flights:
         store = self._ledger.store
         if store.shared and not self._ledger.read_only:
             flight.leased = store.lease(flight.name, self._holder, LEASE_SECONDS)
+            self._keep_renewing()
             return flight.leased
         return True
 
@@ -71,9 +75,22 @@ class Flights:
         finally:
             flight.outcome.set_result(outcome)
 
-    def renew_leases(self) -> None:
+    def _keep_renewing(self) -> None:
+        """On a thread of its own, as upkeep can be busy for longer than a lease lasts."""
         with self._lock:
-            flights = list(self._flights.values())
-        for flight in flights:
-            if flight.leased:
-                self._ledger.store.lease(flight.name, self._holder, LEASE_SECONDS)
+            if not self._renewing:
+                self._renewing = True
+                Thread(target=self._renew, name="multicache-leases", daemon=True).start()
+
+    def _renew(self) -> None:
+        while True:
+            time.sleep(LEASE_SECONDS / 5)
+            with self._lock:
+                flights = list(self._flights.values())
+                self._renewing = bool(flights)
+            if not flights:
+                return
+            for flight in flights:
+                if flight.leased:
+                    with suppress(StoreError):
+                        self._ledger.store.lease(flight.name, self._holder, LEASE_SECONDS)

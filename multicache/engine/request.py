@@ -91,10 +91,15 @@ class Inspector:
                 if entry.partition in request.place.partitions:
                     self._entries[entry.key_id] = entry
 
+    def original(self, keys: Sequence[Neighbour]) -> Neighbour | None:
+        if not self._guard:
+            return None
+        cached = self._cached(keys)
+        found = self._modality.original(self._request.subject, [*cached.values()])
+        return next((key for key in cached if cached[key] is found), None)
+
     def attested(self, keys: Sequence[Neighbour]) -> bool:
-        self.read(keys)
-        entries = filter(None, (self._entries.get(key.key_id) for key in keys))
-        return self._modality.attested(self._request.subject, [*map(self.compared, entries)])
+        return self._modality.attested(self._request.subject, [*self._cached(keys).values()])
 
     @property
     def length(self) -> int:
@@ -120,6 +125,11 @@ class Inspector:
         origin = self._subject(entry.answer_digest, entry.answer_query)
         query, partition = self._request.subject, self._request.place.dynamic
         return self._modality.case(query, origin, unpack_value(entry.value), partition)
+
+    def _cached(self, keys: Sequence[Neighbour]) -> dict[Neighbour, Subject]:
+        self.read(keys)
+        entries = self._entries
+        return {key: self.compared(entries[key.key_id]) for key in keys if key.key_id in entries}
 
     def _comparable(self, near: Neighbour) -> Subject | Objection:
         """The cached query for the guard, unless the match fails before that."""

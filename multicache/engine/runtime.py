@@ -20,7 +20,7 @@ from multicache.stores.base import Store
 from multicache.workers import Workers
 
 _TICK_SECONDS = 0.25
-_TICKS_PER_RENEWAL, _TICKS_PER_SWEEP = 8, 20
+_TICKS_PER_SWEEP = 20
 _ASYNC_THREADS = 32
 _log = logging.getLogger("multicache")
 
@@ -110,8 +110,6 @@ class Runtime:
                 _log.exception("Upkeep failed.")
 
     def _tend(self, tick: int) -> None:
-        if tick % _TICKS_PER_RENEWAL == 0:
-            self.flights.renew_leases()
         self.ledger.flush_hits()
         if tick % _TICKS_PER_SWEEP == 0:
             self.ledger.refresh()
@@ -120,6 +118,7 @@ class Runtime:
             lane.tiers.tend()
             if tick % _TICKS_PER_SWEEP == 0:
                 lane.tiers.drop_idle()
+                lane.embedder.restore_note()
                 lane.save_rule()
 
 

@@ -11,8 +11,8 @@ from multicache.stats import ErrorEstimate
 
 HIGHEST_RISK = 0.2
 """No match is served above this estimated risk, whatever budget is left."""
-_AIM = 0.92
-"""The share of the budget that is spent. The rest is margin for chance."""
+_MARGIN, _UNAUDITED_MARGIN = 0.035, 0.08
+"""Shares of the budget that are left for chance: always, and as far as risk goes unaudited."""
 _HORIZON = 2000
 """The requests over which an overspend is paid back, or a saving is spent."""
 _RECENT = 1000
@@ -62,7 +62,7 @@ class Budget:
         self._recent: deque[float] = deque(saved["recent"] if saved else (), _RECENT)
         self._tally = _Tally(**saved["tally"]) if saved else _Tally()
         self._account = _Account(**saved["account"]) if saved else _Account()
-        self.cutoff = 0.0
+        self.cutoff = self._aim = 0.0
         self.set_cutoff()
 
     def saved(self) -> dict[str, Any]:
@@ -80,7 +80,7 @@ class Budget:
         if risk is not None:
             self._recent.append(risk)
         account = self._account
-        account.balance = min(account.balance + _AIM * self._budget, _HORIZON * self._budget)
+        account.balance = min(account.balance + self._aim, _HORIZON * self._budget)
         self._tally.requests += 1
         self._tally.judged += judged
         if self._tally.requests > _LONGEST_MEMORY:
@@ -114,7 +114,9 @@ class Budget:
         """The risk up to which recent requests, safest first, would have used the allowance."""
         risks = np.sort(np.array(self._recent))
         account = self._account
-        per_request = max(_AIM * self._budget + account.balance / _HORIZON, 0.05 * self._budget)
+        unseen = (account.unaudited_risk + 1) / (account.unaudited_risk + account.audited_risk + 1)
+        self._aim = self._budget * (1 - _MARGIN - _UNAUDITED_MARGIN * unseen)
+        per_request = max(self._aim + account.balance / _HORIZON, 0.05 * self._budget)
         allowance = per_request * len(risks) / account.rate
         affordable = int(np.searchsorted(risks.cumsum(), allowance, "right"))
         # A match that is safer than the allowance cannot break it.

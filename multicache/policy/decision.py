@@ -21,6 +21,9 @@ class Inspect(Protocol):
     def __call__(self, near: Neighbour) -> Objection | None:
         """Why a match must not be served: it is gone, was rejected before, or fails the guard."""
 
+    def original(self, keys: Sequence[Neighbour]) -> Neighbour | None:
+        """The key of which the query is a small edit, if there is one."""
+
     def attested(self, keys: Sequence[Neighbour]) -> bool:
         """Whether all that the query speaks of occurs among these keys."""
 

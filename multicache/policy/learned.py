@@ -30,7 +30,6 @@ RULE_VERSION = 1
 _KEYS_TRIED = 10
 _WITNESSES = 2
 """An answer must be known to fit this many nearby wordings before it overrules a doubt."""
-_NEAR_VERBATIM = 0.9
 _MOST_UNANSWERED = 100
 _AUDIT_CANDIDATES = 3
 _LESSONS_PER_CUTOFF = 10
@@ -191,20 +190,21 @@ class LearnedPolicy:
             objection = inspect(key)
             return None if objection and objection.doubt and len(keys) >= _WITNESSES else objection
 
-        nearest = keys[0]
-        objection = blocking(nearest)
-        # A looser key must not let in what is plainly a trap for the nearest.
-        trap = objection and (objection.final or nearest.similarity >= _NEAR_VERBATIM)
-        if not trap or (objection and objection.lexical and inspect.attested(keys)):
-            usable = [key for key in keys if key.similarity >= self._grey_floor]
-            if curated:
-                usable.sort(key=lambda key: key.answer_id != curated.answer_id)
-            for key in usable[:_KEYS_TRIED]:
-                if not blocking(key):
-                    reason = f"The estimated risk of {risk:.2%} is within the error budget."
-                    return Decision("learned", reason, key, serve=True)
-        if objection is None:
-            return Decision(
-                "below_threshold", "The likeliest answer is under the grey floor.", nearest
-            )
-        return Decision(objection.cause, objection.reason, nearest)
+        # A looser key must not let in a query that is a small edit of one key, and conflicts.
+        original = inspect.original(keys[:_KEYS_TRIED]) if len(keys) > 1 else None
+        for key in filter(None, (original, keys[0])):
+            objection = inspect(key)
+            if objection is None or objection.doubt or not (key is original or objection.final):
+                continue
+            if not (objection.lexical and inspect.attested(keys)):
+                return Decision(objection.cause, objection.reason, key)
+        usable = [key for key in keys if key.similarity >= self._grey_floor]
+        if curated:
+            usable.sort(key=lambda key: key.answer_id != curated.answer_id)
+        for key in usable[:_KEYS_TRIED]:
+            if not blocking(key):
+                reason = f"The estimated risk of {risk:.2%} is within the error budget."
+                return Decision("learned", reason, key, serve=True)
+        if objection := blocking(keys[0]):
+            return Decision(objection.cause, objection.reason, keys[0])
+        return Decision("below_threshold", "The likeliest answer is under the grey floor.", keys[0])

@@ -140,7 +140,7 @@ def _template(d: Difference) -> Objection | None:
         minor = (lexicon.grammar | lexicon.light) - lexicon.questions - {"not"}
         doubt = minor.issuperset(changed) and not d.reordered
         reason = f"In a long shared text, {where}"
-        return Objection("template", reason, doubt=doubt, lexical=not doubt)
+        return Objection("template", reason, doubt=doubt, lexical=not (doubt or changed["not"]))
     return None
 
 

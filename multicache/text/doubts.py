@@ -20,6 +20,8 @@ _NEVER = float("inf")
 _PER_SYNONYM = 0.12
 _DETAIL = 0.06
 """Added for denials and for accounts of one's own affairs: they sound alike and turn on details."""
+_BESIDE_NEGATION = 2
+"""If no more terms than this differ, nothing makes up for a negation, and it is a conflict."""
 _MOST_UNMATCHED = 4
 _FEW_SHARED = 2
 """With no more topic terms than this, the small words carry the meaning."""
@@ -36,7 +38,8 @@ def doubt(d: Difference, similarity: float) -> Objection | None:
     """An objection if nothing conflicts, but too little agrees for this similarity."""
     new, old = d.new, d.old
     if ("not" in new.terms) != ("not" in old.terms):
-        return Objection("negation", "Only one of the prompts is negated.", doubt=True)
+        reworded = d.unmatched > _BESIDE_NEGATION or new.questions != old.questions
+        return Objection("negation", "Only one of the prompts is negated.", doubt=reworded)
     if similarity < _question_bar(d):
         return Objection("question", "The prompts ask different kinds of question.", doubt=True)
     if similarity >= _wording_bar(d):

@@ -1,5 +1,6 @@
 """Text as a kind of query."""
 
+import re
 from collections.abc import Sequence
 from hashlib import blake2b
 from typing import Any, NamedTuple
@@ -8,9 +9,13 @@ from multicache.encoding import CheckedEncoder
 from multicache.errors import InputError, TooLargeError
 from multicache.modality import Modality, Objection
 from multicache.text.doubts import SAME_TERMS
-from multicache.text.guard import WordGuard
+from multicache.text.guard import LONGEST_PROMPT, WordGuard
 
 MAX_PROMPT_CHARACTERS = 1_000_000
+
+_WORD = re.compile(r"[\w'\u2019]+")
+_SMALL_EDIT, _SHORT = 0.78, 4
+"""The share of words that two such prompts have in common, with an allowance for short ones."""
 
 
 class Prompt(NamedTuple):
@@ -65,6 +70,16 @@ class TextModality(Modality[Prompt]):
 
     def bar(self, query: Prompt, cached: Prompt) -> Objection | None:
         return self._guard.bar(query.content, cached.content)
+
+    def original(self, query: Prompt, keys: Sequence[Prompt]) -> Prompt | None:
+        words = set(_WORD.findall(query.content.lower()))
+
+        def overlap(key: Prompt) -> float:
+            theirs = set(_WORD.findall(key.content[:LONGEST_PROMPT].lower()))
+            return (2 * len(words & theirs) + _SHORT) / (len(words) + len(theirs) + _SHORT)
+
+        closest = max(keys, key=overlap, default=None)
+        return closest if closest and overlap(closest) >= _SMALL_EDIT else None
 
     def attested(self, query: Prompt, keys: Sequence[Prompt]) -> bool:
         return self._guard.attested(query.content, (key.content for key in keys))

@@ -1,5 +1,6 @@
 """Exact search over a few vectors."""
 
+import mmap
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from multicache.encoding import Vectors
 
 _FEWEST_ROWS = 128
+_LARGE = 2**19
 
 
 class Matrix:
@@ -49,6 +51,10 @@ class Matrix:
 
     def _resize(self, rows: int, width: int) -> None:
         resized = np.empty((rows, width), np.float32)
+        if resized.nbytes > _LARGE:
+            # The allocator would keep a block like this after it is freed; a map goes back.
+            block = mmap.mmap(-1, resized.nbytes, access=mmap.ACCESS_COPY)
+            resized = np.frombuffer(block, np.float32).reshape(rows, width)
         if self.labels:
             resized[: len(self.labels)] = self._rows[: len(self.labels)]
         self._rows = resized
