@@ -25,13 +25,14 @@ lint: .venv/with-all
 
 bench: .venv/with-all
 	$(BIN)/python -m benchmarks.speed --data "$(DATA)"
-	$(BIN)/python -m benchmarks.frames.speed --data "$(DATA)"
+	$(BIN)/python -m benchmarks.frames speed --data "$(DATA)"
 	$(BIN)/python benchmarks/live_cameras.py --data "$(DATA)"
 
 bench-reuse: .venv/with-all
 	$(BIN)/python -m benchmarks.text_reuse --data "$(DATA)"
 	$(BIN)/python benchmarks/near_misses.py --data "$(DATA)"
-	$(BIN)/python -m benchmarks.frames --data "$(DATA)"
+	$(BIN)/python -m benchmarks.warm_traps --data "$(DATA)"
+	$(BIN)/python -m benchmarks.frames protocol cases recording --data "$(DATA)"
 
 .venv/with-demo: EXTRAS := vision,sentence-transformers
 .venv/with-all: EXTRAS := all,dev

@@ -203,7 +203,16 @@ class Cache:
     @overload
     def memoize(self, function: F, /) -> F: ...
     @overload
-    def memoize(self, /, **options: Any) -> Callable[[F], F]: ...
+    def memoize(
+        self,
+        /,
+        *,
+        query: str | None = ...,
+        scope: Scope | Callable[..., Scope] = ...,
+        context: Any = ...,
+        ttl: Ttl = ...,
+        tags: Sequence[str] = ...,
+    ) -> Callable[[F], F]: ...
     def memoize(
         self,
         function: Callable[..., Any] | None = None,

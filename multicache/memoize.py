@@ -25,7 +25,7 @@ def memoized(
     name = f"{function.__module__}.{function.__qualname__}"
     signature = inspect.signature(function)
     query = query or next((p for p in signature.parameters if p not in ("self", "cls")), None)
-    if query not in signature.parameters:
+    if query is None or query not in signature.parameters:
         raise SettingError(f"{name} has no argument {query or 'to use as the query'!r}.")
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise SettingError(f"{name} is a generator, and what it yields cannot be stored.")

@@ -67,6 +67,8 @@ class Ledger:
                 self.store.touch(hits)
 
     def add(self, answers: Sequence[NewAnswer], **options: Any) -> list[int | None]:
+        with suppress(StoreError):  # It fails fast, where the write itself may wait.
+            self.flush_hits()  # Eviction must know what was used.
         return self.store.add(answers, self._limits(), self.clock(), **options)
 
     def add_computed(self, answer: NewAnswer, fence: int) -> int | None:
@@ -83,6 +85,7 @@ class Ledger:
         )
 
     def sweep(self) -> None:
+        self.flush_hits()
         if not self.read_only:
             self.store.sweep(self._limits(), self.clock())
 
@@ -94,9 +97,6 @@ class Ledger:
             _log.warning("Requests go to the model until the store recovers. %s", error)
 
     def _limits(self) -> Limits:
-        """For a write that may evict, which must first know what was used."""
-        with suppress(StoreError):  # It fails fast, where the write itself may wait.
-            self.flush_hits()
         settings = self._settings or self.refresh()
         return Limits(settings["capacity"], settings["max_bytes"])
 

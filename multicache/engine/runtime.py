@@ -6,6 +6,7 @@ import os
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from threading import Event, Lock, Thread, current_thread
 from typing import Any
@@ -43,7 +44,7 @@ class Runtime:
         self._owner = weakref.ref(owner)
         self._matchings = matchings
         self._encoders: dict[str, CheckedEncoder] = {}
-        self._new_ledger = lambda: Ledger(store, limits, clock, read_only)
+        self._new_ledger = partial(Ledger, store, limits, clock, read_only)
         self.closed = False
         with _open_lock:
             self._start()

@@ -10,6 +10,8 @@ from multicache.tiers.tier import Neighbour
 
 MOST_CANDIDATES = 4
 _MOST_OBJECTIONS = 6
+_PROMISING = 0.85
+"""Once the guard has refused a tier's nearest key, it hardly ever accepts one under this."""
 
 GONE = Objection("expired", "The nearest answer has expired.", final=True)
 Verdicts = Sequence[tuple[Neighbour, bool]]
@@ -84,17 +86,18 @@ class ThresholdPolicy:
         close = [near for near in neighbours if near.similarity >= threshold]
         refused: dict[int, tuple[Neighbour, Objection]] = {}
         for static in (True, False):
-            patience = len(refused) + _MOST_OBJECTIONS
+            patience, least = _MOST_OBJECTIONS, threshold
             for near in close:
-                if near.static != static or len(refused) >= patience:
+                if near.static != static or not patience or near.similarity < least:
                     continue
                 objection = inspect(near)
                 if objection is None:
                     reason = f"Similarity {near.similarity:.3f} meets the threshold {threshold:g}."
                     return Decision("similar", reason, near, serve=True)
-                if objection is not GONE:
-                    refused.setdefault(near.answer_id, (near, objection))
-                    patience += objection.final
+                if objection is not GONE and near.answer_id not in refused:
+                    refused[near.answer_id] = near, objection
+                    if not objection.final:
+                        patience, least = patience - 1, _PROMISING
         if refused:
             near, objection = max(refused.values(), key=lambda pair: pair[0].similarity)
             return Decision(objection.cause, objection.reason, near)

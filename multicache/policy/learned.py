@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from multicache.matching import Resolved
 from multicache.modality import Objection
-from multicache.policy.budget import Budget
+from multicache.policy.budget import HIGHEST_RISK, Budget
 from multicache.policy.decision import (
     GONE,
     MOST_CANDIDATES,
@@ -27,6 +27,10 @@ from multicache.tiers.tier import Neighbour
 RULE_VERSION = 1
 """Raise it when the features change: what was learned for the old ones is then left alone."""
 
+_OTHER_LEANINGS = (-0.1, 0.3, -0.1, 0)
+"""For the query's length, the kin's record, no objection from the guard, and a conflict."""
+_TELLING = 0.8
+"""From this similarity a miss is worth explaining in the guard's words."""
 _KEYS_TRIED = 10
 _WITNESSES = 2
 """An answer must be known to fit this many nearby wordings before it overrules a doubt."""
@@ -53,7 +57,7 @@ class LearnedPolicy:
     def __init__(self, settings: Resolved, budget: float, saved: dict[str, Any] | None) -> None:
         self._grey_floor, self._prior_risk = settings.grey_floor, budget
         self._threshold = ThresholdPolicy(settings)
-        self._model = RiskModel([*LEANINGS, -0.1, 0, -0.1, 0.3], saved and saved["model"])
+        self._model = RiskModel([*LEANINGS, *_OTHER_LEANINGS], saved and saved["model"])
         self._budget = Budget(budget, saved and saved["budget"])
         self._kinship = Kinship()
         self._random = random.Random(0)
@@ -67,56 +71,61 @@ class LearnedPolicy:
             with self._lock:
                 self._budget.request(1, judged=False)
             return self._threshold.decide(neighbours, inspect)
-        ranked, features = survey(neighbours)
-        objection = inspect(ranked[0][0])
-        if objection is GONE:
-            return Decision(GONE.cause, GONE.reason)
-        doubt = objection is not None and objection.doubt
-        features = [
-            1.0,
-            *features,
-            float(objection is None),
-            float(objection is not None and not doubt),
-        ]
-        features += [min(log(inspect.length), 5.5) * 2 - 8, 2 * self._kinship.record(ranked)]
+        ranked, surveyed = survey(neighbours)
+        leader, fit, cutoff = ranked[0][0], self._model.fit, self._budget.cutoff
+        length = 2 * min(log(inspect.length), 5.5) - 8
+        features = [1.0, *surveyed, length, 2 * self._kinship.record(ranked), 0.0, 0.0]
+        objection = None
+        # The guard is the dearest step, and cannot rescue a match that is far off and hopeless.
+        if not fit or leader.similarity >= _TELLING or fit.risk(features) < 2 * HIGHEST_RISK:
+            objection = inspect(leader)
+            if objection is GONE:
+                return Decision(GONE.cause, GONE.reason)
+            features[-2:] = objection is None, objection is not None and not objection.doubt
         curated = {near.kin: near for near in reversed(neighbours) if near.static}
 
-        fit, cutoff = self._model.fit, self._budget.cutoff
         risk = fit.risk(features) if fit else None
         if risk is None:
             decision = self._threshold.decide(neighbours, inspect)
+        elif risk > cutoff and objection and not objection.doubt:
+            decision = Decision(objection.cause, objection.reason, leader)
         elif risk > cutoff:
             reason = f"The estimated risk of {risk:.1%} is over the limit of {cutoff:.1%}."
-            cause, reason = (objection.cause, objection.reason) if objection else ("risky", reason)
-            decision = Decision(cause, reason, ranked[0][0])
-        elif self._unanswered > _MOST_UNANSWERED:
-            # With no verdicts, nothing would show that the estimates have gone stale.
-            decision = self._threshold.decide(ranked[0], inspect)
+            decision = Decision("risky", reason, leader)
         else:
-            decision = self._safe(ranked[0], curated.get(ranked[0][0].kin), risk, inspect)
-        if risk is not None and risk <= cutoff and not decision.serve:
-            risk = 1
+            if self._unanswered > _MOST_UNANSWERED:
+                # With no verdicts, nothing would show that the estimates have gone stale.
+                decision = self._threshold.decide(ranked[0], inspect)
+            else:
+                decision = self._safe(ranked[0], curated.get(leader.kin), risk, inspect)
+            risk = risk if decision.serve else 1
 
+        decision.candidates = [
+            curated.get(keys[0].kin, keys[0])
+            for keys in ranked[: 2 * MOST_CANDIDATES]
+            if keys[0].similarity >= self._grey_floor
+        ]
+        charge = self._prior_risk if risk is None else risk
         served = decision.match if decision.serve else None
-        delegates = [curated.get(keys[0].kin, keys[0]) for keys in ranked if self._is_grey(keys)]
         with self._lock:
-            charge, chance = self._prior_risk if risk is None else risk, 1.0
-            if served:
-                rivals = [near for near in delegates if near.kin != served.kin]
-                delegates = [served, *rivals[: _AUDIT_CANDIDATES - 1]]
-                # A curated answer that a model's answer outvotes is always put to the judge.
-                if neighbours[0].static and neighbours[0].kin != served.kin:
-                    delegates = list(dict.fromkeys([served, neighbours[0], *rivals[:1]]))
-                else:
-                    chance = self._budget.audit_chance(charge)
-                if self._random.random() >= chance:
-                    delegates = []
-                self._budget.served(charge, chance, audited=bool(delegates))
-            self._budget.request(risk, judged=bool(delegates))
-            self._unanswered += bool(delegates)
-        decision.candidates = delegates
+            chance = self._audit(decision, served, neighbours[0], charge) if served else 1
+            self._budget.request(risk, judged=bool(decision.candidates))
+            self._unanswered += bool(decision.candidates)
         decision.trial = Trial(self, features, ranked, served, charge, chance)
         return decision
+
+    def _audit(
+        self, decision: Decision, served: Neighbour, nearest: Neighbour, risk: float
+    ) -> float:
+        """Charge a hit to the budget, and draw it for an audit. Returns its chance of one."""
+        # A curated answer that a model's answer outvotes is always put to the judge.
+        outvoted = [nearest] if nearest.static and nearest.kin != served.kin else []
+        chance = 1 if outvoted else self._budget.audit_chance(risk)
+        rivals = [near for near in decision.candidates if near.kin != served.kin]
+        asked = [*dict.fromkeys([served, *outvoted, *rivals])][:_AUDIT_CANDIDATES]
+        decision.candidates = asked if self._random.random() < chance else []
+        self._budget.served(risk, chance, audited=bool(decision.candidates))
+        return chance
 
     @property
     def answers_repeat(self) -> bool:
@@ -177,9 +186,6 @@ class LearnedPolicy:
             return (
                 {"model": self._model.saved(), "budget": self._budget.saved()} if unsaved else None
             )
-
-    def _is_grey(self, keys: Sequence[Neighbour]) -> bool:
-        return keys[0].similarity >= self._grey_floor
 
     def _safe(
         self, keys: list[Neighbour], curated: Neighbour | None, risk: float, inspect: Inspect

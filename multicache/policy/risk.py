@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from multicache.policy.products import product
+
 Floats = NDArray[np.float64]
 
 FEWEST_SAMPLES = 100
@@ -103,7 +105,7 @@ class RiskModel:
             risk = 1 / (1 + np.exp(-(rows @ weights).clip(-30, 30)))
             wrong = rejected * risk / (risk + (1 - risk) * noise * unsure)
             focus = 1 / (1 + risk / _FOCUS)
-            curvature = (rows.T * (focus * risk * (1 - risk))) @ rows + prior
+            curvature = product(rows.T * (focus * risk * (1 - risk)), rows.T) + prior
             step = np.linalg.solve(curvature, rows.T @ (focus * (wrong - risk)) - prior @ weights)
             size = float(np.abs(step).max())
             weights = weights + step / max(size, 1)

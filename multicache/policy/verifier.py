@@ -5,7 +5,6 @@ import logging
 import time
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future, wait
-from contextlib import suppress
 from functools import partial
 from threading import Event, Lock
 from typing import Any, TypeVar
@@ -22,7 +21,7 @@ T = TypeVar("T")
 _JOBS_AT_ONCE = 4
 # A call that timed out cannot be stopped, and keeps its thread.
 _MOST_CALLS = 64
-_GRACE_SECONDS = 2
+_GRACE_SECONDS, _PROMPT_SECONDS = 2, 0.01
 _log = logging.getLogger("multicache")
 
 
@@ -33,6 +32,8 @@ class Verifier:
         self._spacing = 1 / settings.judge_rate if settings.judge_rate else 0
         self._backlog, self._counters = backlog, counters
         self._lock = Lock()
+        # Jobs overlap only while a judge keeps them waiting. More would fight requests for the GIL.
+        self._working = Lock()
         self._background = Workers("verifier", _JOBS_AT_ONCE)
         self._calls = Workers("judge", _MOST_CALLS)
         self._jobs: dict[Hashable, Future[Any]] = {}
@@ -71,7 +72,7 @@ class Verifier:
         return outcome
 
     def ask(self, cases: Sequence[Case], deadline: float | None = None) -> list[bool] | None:
-        """One call to the judge. None if it gave no clear verdicts in time."""
+        """One call to the judge, from a job. None if it gave no clear verdicts in time."""
         if not self._take_turn(deadline):
             self._counters.add("judge_dropped")
             return None
@@ -81,10 +82,9 @@ class Verifier:
             self._fail("judge_timeouts", f"has {_MOST_CALLS} calls that never returned")
             return None
         call = self._calls.submit(partial(self._call, cases))
-        with suppress(TimeoutError):
-            call.exception(self._timeout if deadline is None else deadline - started)
+        in_time = self._finishes(call, deadline)
         self._counters.add("judge_seconds", time.monotonic() - started)
-        if not call.done():
+        if not in_time:
             self._fail("judge_timeouts", f"gave no verdict in {self._timeout:g} s")
         elif error := call.exception():
             self._fail("judge_errors", f"raised {type(error).__name__}: {error}")
@@ -114,13 +114,27 @@ class Verifier:
 
     def _run(self, name: Hashable, job: Callable[[], Any]) -> None:
         try:
-            if not self._closing.is_set():
-                job()
+            with self._working:
+                if not self._closing.is_set():
+                    job()
         except Exception:
             _log.exception("A match could not be verified.")
         finally:
             with self._lock:
                 del self._jobs[name]
+
+    def _finishes(self, call: Future[Any], deadline: float | None) -> bool:
+        """With no deadline it is a background job's call, which lets others work if it is slow."""
+        if deadline is not None:
+            return not wait([call], deadline - time.monotonic()).not_done
+        brief = min(_PROMPT_SECONDS, self._timeout)
+        if not wait([call], brief).not_done:
+            return True
+        self._working.release()
+        try:
+            return not wait([call], self._timeout - brief).not_done
+        finally:
+            self._working.acquire()
 
     def _take_turn(self, deadline: float | None) -> bool:
         """Wait for the rate limit, unless that would pass the deadline."""

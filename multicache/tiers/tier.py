@@ -14,6 +14,7 @@ from multicache.stores.records import Change, Member
 from multicache.tiers.index import VectorIndex
 
 _PAGE = 4096
+_new = tuple.__new__  # Twice as fast as calling a NamedTuple, and a lookup makes dozens.
 _FOREIGN_AT_A_TIME = 16
 
 
@@ -68,7 +69,7 @@ class Tier:
                 return []
             members = self._members
             return [
-                Neighbour(similarity if similarity < 1 else 1.0, *members[label])
+                _new(Neighbour, (similarity if similarity < 1 else 1.0, *members[label]))
                 for similarity, label in self.index.search(vector, count)
             ]
 

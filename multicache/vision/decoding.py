@@ -115,7 +115,7 @@ class Video:
                 raise InputError(f"The stream {self._name!r} sends data, but no pictures.")
             if packet.size:
                 reached, last = max(reached, _end(packet)), packet
-            if packet.stream.index == self._stream.index:
+            if packet.stream and packet.stream.index == self._stream.index:
                 yield packet
         declared = (self._container.duration or 0) / av.time_base
         if self._format == "avi":  # FFmpeg shortens the duration to fit what is left of the file.
