@@ -16,6 +16,8 @@ from multicache.values import kin_of
 
 Pair = tuple[Neighbour, FullEntry]
 
+_SPEAKS_FOR_KEY = 0.9
+
 
 @dataclass(slots=True)
 class Review:
@@ -137,8 +139,9 @@ class Review:
             ledger.store.merge(self.request.place.dynamic, kin, into)
         if lesson.wrong:
             ledger.counters.add("repairs")
-            # An answer's own key is right by definition, and the rejection keeps this query off it.
-            if entries[lesson.wrong].rank in (Rank.PROMOTED, Rank.PROMOTED_TO_CURATED):
+            # An answer's own key is right by definition, and a distant query says little of a key.
+            promoted = entries[lesson.wrong].rank in (Rank.PROMOTED, Rank.PROMOTED_TO_CURATED)
+            if promoted and lesson.wrong.similarity >= _SPEAKS_FOR_KEY:
                 ledger.store.remove_key(lesson.wrong.key_id)
         if lesson.probe and lesson.promote:
             case = inspector.case(entries[lesson.promote])

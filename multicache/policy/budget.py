@@ -11,7 +11,7 @@ from multicache.stats import ErrorEstimate
 
 HIGHEST_RISK = 0.2
 """No match is served above this estimated risk, whatever budget is left."""
-_MARGIN, _UNAUDITED_MARGIN = 0.035, 0.08
+_MARGIN, _UNAUDITED_MARGIN = 0.02, 0.2
 """Shares of the budget that are left for chance: always, and as far as risk goes unaudited."""
 _HORIZON = 2000
 """The requests over which an overspend is paid back, or a saving is spent."""
@@ -19,7 +19,7 @@ _RECENT = 1000
 _TRUST = 10
 """The wrong answers that audits must find before they outweigh the estimates."""
 _FADE = 1 - 1 / 3000
-_JUDGED_SHARE = 0.48
+_JUDGED_SHARE = 0.49
 _AUDITS, _AUDITS_WHEN_BUSY = 1.0, 0.15
 """About the share of requests that are audited, below and above that share of judged ones."""
 _LEAST_AUDITS = 0.02
