@@ -14,7 +14,7 @@ import numpy as np
 
 from multicache import Cache, Case, Matching
 from multicache.encoding import CheckedEncoder
-from multicache.evaluation.traces import read_trace, split_history
+from multicache.evaluation.traces import read_trace
 from multicache.text import LocalJudge
 
 PAIRS = Path(__file__).with_name("pairs")
@@ -83,19 +83,6 @@ def public_pairs(args):
         report(name, labelled, args.encoder)
 
 
-def traces(args):
-    for name in TRACES:
-        curated, requests = split_history(read_trace(args.data / "text" / f"{name}.csv"))
-        hits, wrong = [], []
-        with Cache(text=Matching(encoder=args.encoder)) as cache:
-            cache.curate((request.prompt, request.label) for request in curated)
-            for request in requests[: args.limit]:
-                result = cache.get_or_compute(request.prompt, lambda _, label=request.label: label)
-                hits.append(result.hit)
-                wrong.append(result.value != request.label)
-        print(f"{name}: hits {share(hits)}, wrong {share(wrong)}")
-
-
 def grey_pairs(path):
     """Late prompts of a trace with their nearest neighbours, under an answer that tells nothing."""
     requests = read_trace(path)[-1000:]
@@ -128,12 +115,12 @@ def local_judge(args):
 
 
 def main():
-    parts = {"pairs": own_pairs, "public": public_pairs, "traces": traces, "judge": local_judge}
+    parts = {"pairs": own_pairs, "public": public_pairs, "judge": local_judge}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts, nargs="?", default="pairs")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--encoder", help="in place of the default")
-    parser.add_argument("--limit", type=int, help="the most public pairs or requests to run")
+    parser.add_argument("--limit", type=int, help="the most public pairs to run")
     args = parser.parse_args()
     parts[args.part](args)
 

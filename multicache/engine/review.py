@@ -94,12 +94,14 @@ class Review:
         unknown = [entry for _, entry in pairs if entry.answer_id not in verdicts]
         if not unknown or verdicts.get(pairs[0][1].answer_id):
             return verdicts
-        verifier, self.asked = self.lane.verifier, True
+        verifier = self.lane.verifier
         self.lane.ledger.counters.add("judged_requests")
         for batch in [unknown] if verifier.takes_many else [[entry] for entry in unknown]:
             replies = verifier.ask([inspector.case(entry) for entry in batch], deadline)
             if replies is None:
-                break
+                # What was known without the judge must not pass for a sign of its life.
+                return verdicts if self.asked or not self.decision.trial else {}
+            self.asked = True
             verdicts.update(zip((entry.answer_id for entry in batch), replies, strict=True))
             if any(replies) and self.decision.trial is None:
                 break

@@ -34,7 +34,7 @@ _TELLING = 0.8
 _KEYS_TRIED = 10
 _WITNESSES = 2
 """An answer must be known to fit this many nearby wordings before it overrules a doubt."""
-_MOST_UNANSWERED = 100
+_FEW_UNANSWERED, _MOST_UNANSWERED = 8, 100
 _AUDIT_CANDIDATES = 3
 _LESSONS_PER_CUTOFF = 10
 _OFTEN = 0.3
@@ -147,7 +147,9 @@ class LearnedPolicy:
             self._unanswered, self._unsaved = 0 if asked else self._unanswered - 1, True
             if not asked:
                 self._budget.spared()
-            if (leader := by_kin.get(trial.ranked[0][0].kin)) is not None:
+            # While the judge is silent only agreements arrive, and they alone would embolden it.
+            heard = self._unanswered <= _FEW_UNANSWERED
+            if heard and (leader := by_kin.get(trial.ranked[0][0].kin)) is not None:
                 self._model.observe(trial.features, not leader, sure)
                 if fit:
                     self._kinship.score(trial.ranked, fit.risk(trial.features), not leader)
@@ -159,7 +161,7 @@ class LearnedPolicy:
             best, merges = self._kinship.weigh(verdicts, sizes, fickle)
             probe = asked and self._model.wants_probe and len(verdicts) < MOST_CANDIDATES
             self._lessons += 1
-            if self._lessons % _LESSONS_PER_CUTOFF == 0:
+            if heard and self._lessons % _LESSONS_PER_CUTOFF == 0:
                 self._budget.set_cutoff()
         return Lesson(best, served if wrong else None, merges, probe)
 

@@ -84,8 +84,9 @@ def test_without_verdicts_it_grows_no_bolder(warm, caplog):
     with traffic.cache(store, error_budget=0.02) as cache, caplog.at_level(logging.WARNING):
         before = traffic.run(cache, 300)[0]
         traffic.alive = False
-        traffic.run(cache, 300)
-        after = traffic.run(cache, 300)[0]
+        while cache.stats().judge_errors <= 100:
+            traffic.run(cache, 50)
+        after = traffic.run(cache, 100)[0]
         traffic.alive = True
     assert after < before / 2
     assert caplog.text.count("The judge raised") == 1
@@ -132,3 +133,17 @@ def test_the_guard_stands_in_front_of_it(data):
         for cached, trap in traps.items():
             cache.put(cached, cache.get(cached).value or "activate_my_card")
             assert not cache.get(trap).hit, trap
+
+
+def test_a_model_that_agrees_does_not_hide_a_dead_judge():
+    traffic = Traffic()
+
+    def label(query):
+        return query.split()[0]
+
+    with traffic.cache(error_budget=0.002) as cache:
+        traffic.run(cache, 600, model=label)
+        before = traffic.run(cache, 100, model=label)[0]
+        traffic.alive = False
+        traffic.run(cache, 500, model=label)
+        assert traffic.run(cache, 100, model=label)[0] < before / 2
