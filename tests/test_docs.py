@@ -14,7 +14,7 @@ def blocks(page):
     return [(bool(skipped), code) for skipped, code in BLOCK.findall(page.read_text("utf-8"))]
 
 
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(blocks, PAGES)], ids=lambda page: page.name)
 def test_snippets_run(page, tmp_path):
     for _, code in blocks(page):
         compile(code, page.name, "exec")

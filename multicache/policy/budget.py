@@ -11,7 +11,7 @@ from multicache.stats import ErrorEstimate
 
 HIGHEST_RISK = 0.2
 """No match is served above this estimated risk, whatever budget is left."""
-_MARGIN, _UNAUDITED_MARGIN = 0.02, 0.2
+_MARGIN, _UNAUDITED_MARGIN = 0.025, 0.2
 """Shares of the budget that are left for chance: always, and as far as risk goes unaudited."""
 _HORIZON = 2000
 """The requests over which an overspend is paid back, or a saving is spent."""
@@ -20,8 +20,8 @@ _TRUST = 10
 """The wrong answers that audits must find before they outweigh the estimates."""
 _FADE = 1 - 1 / 3000
 _JUDGED_SHARE = 0.49
-_AUDITS, _AUDITS_WHEN_BUSY = 1.0, 0.15
-"""About the share of requests that are audited, below and above that share of judged ones."""
+_AUDITS, _AUDITS_WHEN_BUSY = 2.0, 0.15
+"""The chance of auditing a hit whose risk equals the budget, below and above that share."""
 _LEAST_AUDITS = 0.02
 _LONGEST_MEMORY = 200_000
 _Z = 1.96
@@ -73,7 +73,7 @@ class Budget:
         """In proportion to risk, as risky hits teach the most and hold most of the errors."""
         busy = self._tally.judged >= _JUDGED_SHARE * self._tally.requests
         share = _AUDITS_WHEN_BUSY if busy else _AUDITS
-        return min(max(share * risk / self._budget, _LEAST_AUDITS), 1)
+        return min(max(share * risk * max(self._account.rate, 1) / self._budget, _LEAST_AUDITS), 1)
 
     def request(self, risk: float | None, judged: bool) -> None:
         """Note a request, with the risk of serving it: 1 if it cannot be, None if unknown."""
