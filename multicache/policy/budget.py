@@ -11,10 +11,10 @@ from multicache.stats import ErrorEstimate
 
 HIGHEST_RISK = 0.2
 """No match is served above this estimated risk, whatever budget is left."""
-_MARGIN, _UNAUDITED_MARGIN = 0.025, 0.2
+_MARGIN, _UNAUDITED_MARGIN = 0.05, 0.18
 """Shares of the budget that are left for chance: always, and as far as risk goes unaudited."""
-_HORIZON = 2000
-"""The requests over which an overspend is paid back, or a saving is spent."""
+_HORIZON, _PAYBACK = 2000, 1000
+"""The requests over which a saving is spent, and an overspend is paid back."""
 _RECENT = 1000
 _TRUST = 10
 """The wrong answers that audits must find before they outweigh the estimates."""
@@ -22,6 +22,7 @@ _FADE = 1 - 1 / 3000
 _JUDGED_SHARE = 0.49
 _AUDITS, _AUDITS_WHEN_BUSY = 2.0, 0.15
 """The chance of auditing a hit whose risk equals the budget, below and above that share."""
+_EASING = 100
 _LEAST_AUDITS = 0.02
 _LONGEST_MEMORY = 200_000
 _Z = 1.96
@@ -71,8 +72,9 @@ class Budget:
 
     def audit_chance(self, risk: float) -> float:
         """In proportion to risk, as risky hits teach the most and hold most of the errors."""
-        busy = self._tally.judged >= _JUDGED_SHARE * self._tally.requests
-        share = _AUDITS_WHEN_BUSY if busy else _AUDITS
+        room = _JUDGED_SHARE * self._tally.requests - self._tally.judged
+        # By degrees: a sudden switch would leave stretches of risky hits unseen.
+        share = min(_AUDITS_WHEN_BUSY + max(room, 0) / _EASING, _AUDITS)
         return min(max(share * risk * max(self._account.rate, 1) / self._budget, _LEAST_AUDITS), 1)
 
     def request(self, risk: float | None, judged: bool) -> None:
@@ -116,7 +118,8 @@ class Budget:
         account = self._account
         unseen = (account.unaudited_risk + 1) / (account.unaudited_risk + account.audited_risk + 1)
         self._aim = self._budget * (1 - _MARGIN - _UNAUDITED_MARGIN * unseen)
-        per_request = max(self._aim + account.balance / _HORIZON, 0.05 * self._budget)
+        horizon = _HORIZON if account.balance > 0 else _PAYBACK
+        per_request = max(self._aim + account.balance / horizon, 0.05 * self._budget)
         allowance = per_request * len(risks) / account.rate
         affordable = int(np.searchsorted(risks.cumsum(), allowance, "right"))
         # A match that is safer than the allowance cannot break it.

@@ -31,7 +31,7 @@ _OTHER_LEANINGS = (-0.1, 0.3, -0.1, 0)
 """For the query's length, the kin's record, no objection from the guard, and a conflict."""
 _TELLING = 0.8
 """From this similarity a miss is worth explaining in the guard's words."""
-_KEYS_TRIED = 10
+_KEYS_COMPARED, _KEYS_TRIED = 10, 24
 _WITNESSES = 2
 """An answer must be known to fit this many nearby wordings before it overrules a doubt."""
 _FEW_UNANSWERED, _MOST_UNANSWERED = 8, 100
@@ -199,7 +199,7 @@ class LearnedPolicy:
             return None if objection and objection.doubt and len(keys) >= _WITNESSES else objection
 
         # A looser key must not let in a query that is a small edit of one key, and conflicts.
-        original = inspect.original(keys[:_KEYS_TRIED]) if len(keys) > 1 else None
+        original = inspect.original(keys[:_KEYS_COMPARED]) if len(keys) > 1 else None
         for key in filter(None, (original, keys[0])):
             objection = inspect(key)
             if objection is None or objection.doubt or not (key is original or objection.final):
