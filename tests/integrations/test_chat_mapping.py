@@ -152,6 +152,36 @@ def test_structured_output_must_be_identical(client, fields):
     assert [ask(client, text, **fields).hit for text in (REWORDED, ASKED)] == [False, True]
 
 
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        [system("Translate into French.")],
+        [system("You are a helpful assistant that translates English to French.")],
+        [system("You are a professional German translator.")],
+        [system("Be brief. Please correct the spelling and grammar of the text.")],
+        [system("You will be given a sentence, and your task is to rewrite it formally.")],
+        [user("Proofread whatever I send next"), assistant("Go ahead")],
+    ],
+    ids=lambda earlier: earlier[0]["content"],
+)
+def test_a_message_whose_wording_is_to_be_worked_on_must_be_identical(client, earlier):
+    ask(client, *earlier, ASKED)
+    assert [ask(client, *earlier, text).hit for text in (REWORDED, ASKED)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "You are a support bot. If a question is unclear, ask the user to rephrase it.",
+        "Answer questions on our translation service. Use correct grammar and spelling.",
+        "Answer briefly. Translate your answer if the user writes in French.",
+    ],
+)
+def test_a_prompt_that_only_mentions_such_work_still_matches_by_meaning(client, prompt):
+    ask(client, system(prompt), ASKED)
+    assert ask(client, system(prompt), REWORDED).hit
+
+
 def test_the_order_of_a_schemas_properties_counts(client):
     def form(*names):
         schema = {"properties": {name: {} for name in names}}
@@ -167,12 +197,16 @@ def test_the_order_of_a_schemas_properties_counts(client):
         (about("https://pictures.invalid/a.png"), {}, "remote"),
         ([{"type": "video_url", "video_url": {"url": "https://a.invalid/a.mp4"}}], {}, "remote"),
         ([{"type": "file", "file": {"file_id": "file-1"}}], {}, "remote"),
+        ([{"type": "image", "image": "https://a.invalid/now"}], {}, "remote"),
+        ([{"type": "image", "path": "snapshot"}], {}, "remote"),
+        ([{"type": "video", "video": ["first.jpg", "second.jpg"]}], {}, "remote"),
+        ([{"image_url": "https://a.invalid/now.jpg"}], {}, "remote"),
         ([{"type": "input_audio", "input_audio": {"data": "AA==", "format": "wav"}}], {}, "audio"),
         (ASKED, {"modalities": ["text", "audio"]}, "audio"),
         ("word " * 200_001, {}, "too_large"),
         ("[" * 250_001, {}, "too_large"),
     ],
-    ids=["image", "video", "file", "audio in", "audio out", "long", "brackets"],
+    ids=lambda value: str(value)[:30],
 )
 def test_these_pass_through(client, cache, upstream, content, fields, cause):
     assert [ask(client, content, **fields).cause for _ in range(2)] == [cause, cause]

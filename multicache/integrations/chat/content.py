@@ -8,7 +8,7 @@ Json: TypeAlias = dict[str, Any]
 
 _TEXT_TYPES = ("text", "input_text", "output_text")
 _ATTACHMENT_TYPES = ("image", "video", "file", "document", "media", "screenshot")
-_REFERENCES = ("url", "uri", "file_id")
+_REFERENCES = ("url", "uri", "path", "file_id")
 _EMPTY: tuple[Any, ...] = (None, [], {})
 
 
@@ -59,24 +59,31 @@ def _part(part: Any) -> Any:
     if not isinstance(part, dict):
         return part
     part = filled(part)
-    kind = str(part.get("type"))
+    # Some servers let a part go without a type, and know it by its field.
+    kind = str(part.get("type", list(part)))
     if kind in _TEXT_TYPES and isinstance(part.get("text"), str):
         # A provider's prompt-cache marker and an answer's id change no answer.
         if part.keys() <= {"type", "text", "cache_control", "id", "index"}:
             return part["text"]
     elif "audio" in kind:
         raise Bypass("audio", "Audio is not cached.")
-    elif any(name in kind for name in _ATTACHMENT_TYPES) and _is_remote(part):
-        raise Bypass("remote", "An attachment is given by URL or id, and its content may change.")
+    elif any(name in kind for name in _ATTACHMENT_TYPES) and _is_remote(kind, part):
+        raise Bypass(
+            "remote", "An attachment is given by URL, path or id, and its content may change."
+        )
     elif isinstance(part.get("content"), list):
         part["content"] = _parts(part["content"])
     return part
 
 
-def _is_remote(part: Json) -> bool:
-    return any(
-        _is_remote(value)
-        if isinstance(value, dict)
-        else name.endswith(_REFERENCES) and isinstance(value, str) and not value.startswith("data:")
-        for name, value in part.items()
+def _is_remote(name: str, value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(_is_remote(*field) for field in value.items())
+    if isinstance(value, list):
+        return any(_is_remote(name, item) for item in value)
+    if not isinstance(value, str) or value.startswith("data:"):
+        return False
+    # A field such as "image" holds base64 or else an address, and base64 has no dot or colon.
+    return name.endswith(_REFERENCES) or (
+        name in _ATTACHMENT_TYPES and ("." in value or ":" in value)
     )

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from multicache.integrations.chat.bypass import Bypass
 from multicache.integrations.chat.content import Json, normal_message, picture_source
+from multicache.integrations.chat.editing import edits_wording
 from multicache.integrations.chat.fields import (
     END_USER,
     IGNORED,
@@ -56,6 +57,9 @@ def chat_key(messages: Sequence[Any], fields: Json, origin: str, settings: Setti
     elif question and not by_meaning:
         exact = True
         note += " A message that is long, or lacks the named question, must be identical."
+    elif not settings.question and edits_wording(turns):
+        exact = True
+        note += " A message that is to be translated, corrected or rewritten must be identical."
     elif settings.images == "similar" and (picture := _take_picture(asked["content"])):
         query, exact = Query(question, picture), False
     else:
