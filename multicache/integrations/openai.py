@@ -1,12 +1,15 @@
 """The cache inside an `OpenAI` or `AsyncOpenAI` client.
 
 It sits between the SDK and its HTTP client, so `create`, `parse`, `stream`, raw responses and
-retries all work as they do without it, and return the SDK's own types.
+retries all work as they do without it, and return the SDK's own types. That takes two of the SDK's
+private methods: a transport cannot be added to an existing client, nor reach the parsed reply.
 """
 
 import functools
 from collections.abc import Awaitable, Callable
+from secrets import token_bytes
 from typing import Any, Self, Unpack, cast, overload
+from weakref import WeakKeyDictionary
 
 from multicache.cache import Cache
 from multicache.errors import InputError, SettingError, needs_extra
@@ -19,7 +22,7 @@ with needs_extra("openai", "The OpenAI wrapper"):
 
 from multicache.integrations.chat.calls import Calls, finish
 from multicache.integrations.wire.exchange import APIS, Exchange
-from multicache.integrations.wire.headers import identify
+from multicache.integrations.wire.headers import Caller
 from multicache.integrations.wire.scratch import Scratch
 
 __all__ = ["CachedAsyncOpenAI", "CachedOpenAI", "result_of", "wrap"]
@@ -27,11 +30,14 @@ __all__ = ["CachedAsyncOpenAI", "CachedOpenAI", "result_of", "wrap"]
 _EXCHANGE, _RESULT = "_multicache_exchange", "_multicache_result"
 # Shared, because an app may wrap its client anew for each request.
 _conversations = Scratch()
+_signers: WeakKeyDictionary[object, bytes] = WeakKeyDictionary()
 
 
 class _Cached:
     _cache: Cache
     _settings: Settings
+    _client: Any
+    workload_identity: Any
 
     def with_cache(self, **options: Unpack[Options]) -> Self:
         """A client with these cache settings changed. It shares this one's connections."""
@@ -58,22 +64,34 @@ class _Cached:
         *,
         blocking: bool,
     ) -> httpx2.Response:
-        url = request.url
-        api = next((api for api in APIS if url.path.endswith(api.path)), None)
+        path = request.url.path
+        api = next((api for api in APIS if path.endswith(api.path)), None)
         if api is None or request.method != "POST":
             return await send(request)
+        headers = request.headers.raw + self._later_credentials()
         exchange = Exchange(
             api,
             request.read(),
             lambda content: send(_with_content(request, content)),
             Calls(self._cache, self._settings, blocking=blocking),
-            identify(request.headers.multi_items(), str(url).replace(api.path, "")),
+            Caller(headers, str(request.url).replace(api.path, "")),
             _conversations,
         )
         response = await exchange.respond(request.headers.get("cache-control", ""))
         response.request = request
         setattr(response, _EXCHANGE, exchange)
         return response
+
+    def _later_credentials(self) -> list[tuple[bytes, bytes]]:
+        """Stand-ins for the credentials that a request gets only after it has passed the cache."""
+        names = []
+        if identity := self.workload_identity:
+            account = identity["identity_provider_id"], identity["service_account_id"]
+            names.append(ascii(account).encode())
+        if self._client.auth:
+            # Nothing says whom it signs for, so its answers stay with this one HTTP client.
+            names.append(_signers.setdefault(self._client, token_bytes()))
+        return [(b"authorization", name) for name in names]
 
 
 class CachedOpenAI(_Cached, OpenAI):

@@ -4,6 +4,7 @@ import pickle
 import threading
 
 import httpx
+import httpx2
 import openai
 import pytest
 from openai import AsyncOpenAI, AzureOpenAI, OpenAI
@@ -121,6 +122,31 @@ def test_azure_deployments_do_not_share(upstream, cache):
     for model in ("a", "b", "a"):
         client.chat.completions.create(model=model, messages=[user(ASKED)])
     assert [seen.path.split("/")[4] for seen in upstream.seen] == ["a", "b"]
+
+
+def test_credentials_that_the_http_client_adds_keep_callers_apart(sdk, cache):
+    def signed_in(name):
+        http = httpx2.Client(auth=(name, "secret"), verify=False, trust_env=False)
+        return wrap(sdk.with_options(http_client=http), cache)
+
+    with signed_in("ann") as ann, signed_in("bob") as bob:
+        callers = (ann, bob, ann.with_cache(ttl=5))
+        assert [result_of(chat(client)).hit for client in callers] == [False, False, True]
+
+
+def test_workload_identities_do_not_share(upstream, cache, monkeypatch):
+    monkeypatch.setattr("openai.auth.WorkloadIdentityAuth.get_token", lambda self: "token")
+
+    def hits(account):
+        identity = {
+            "identity_provider_id": "provider",
+            "service_account_id": account,
+            "provider": {"token_type": "jwt", "get_token": lambda: "jwt"},
+        }
+        sdk = OpenAI(base_url=upstream.url, workload_identity=identity, http_client=HTTP)
+        return result_of(chat(wrap(sdk, cache))).hit
+
+    assert [hits(account) for account in ("ann", "bob", "ann")] == [False, False, True]
 
 
 def test_a_client_on_the_older_httpx(sdk, cache):

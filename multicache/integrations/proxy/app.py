@@ -33,7 +33,7 @@ from multicache.integrations.proxy.requests import (
 from multicache.integrations.proxy.upstream import Upstream, forwarded_headers, relayed
 from multicache.integrations.wire.api import Api
 from multicache.integrations.wire.exchange import APIS, Exchange
-from multicache.integrations.wire.headers import PREFIX, Caller, identify
+from multicache.integrations.wire.headers import PREFIX, Caller
 from multicache.integrations.wire.scratch import Scratch
 
 _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
@@ -131,11 +131,8 @@ class _Proxy:
             await asyncio.to_thread(self._metrics.publish)
 
     def _caller(self, request: Request) -> Caller:
-        headers = forwarded_headers(request)
-        return identify(
-            ((name.decode("latin-1"), value.decode("latin-1")) for name, value in headers),
-            self._upstream.url + request.scope["query_string"].decode("latin-1"),
-        )
+        query = request.scope["query_string"].decode("latin-1")
+        return Caller(forwarded_headers(request), self._upstream.url + query)
 
     async def _send(
         self, request: Request, body: bytes | AsyncIterator[bytes], caller: Caller

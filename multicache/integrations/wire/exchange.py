@@ -64,8 +64,7 @@ class Exchange:
             if withheld:
                 self.result = replace(self.result, cause=withheld[0], reason=withheld[1])
             if self._response is None:
-                self._response = await self._calls.work(self._replay, slow=self._is_slow_to_replay)
-                status = "hit"
+                return await self._calls.work(self._replay, slow=self._is_slow_to_replay)
         except SURVIVABLE as error:
             status, self.result = "bypass", bypassed(error)
             self._response = self._response or await self._send(self._content)
@@ -150,4 +149,5 @@ class Exchange:
             kind, body = "text/event-stream", b"".join(self._api.events(self._request, reply))
         else:
             kind, body = "application/json", json.dumps(reply).encode()
-        return httpx2.Response(200, headers={"content-type": kind}, content=body)
+        headers = {"content-type": kind, **result_headers("hit", self.result)}
+        return httpx2.Response(200, headers=headers, content=body)

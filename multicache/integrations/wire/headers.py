@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from hashlib import sha256
 from string import punctuation
-from typing import Literal, NamedTuple
+from typing import Literal
 from urllib.parse import quote
 
 from multicache.integrations.chat.answers import evidence
@@ -16,6 +16,7 @@ Status = Literal["hit", "miss", "bypass"]
 PREFIX = "x-multicache-"
 _LONGEST_VALUE = 400
 _UNQUOTED = " " + punctuation.replace("%", "")
+_PLAIN = re.compile(rf"(?! )[ -$&-~]{{0,{_LONGEST_VALUE}}}(?<! )")
 
 # Transport, client software and tracing. Any other header may pick a model, a policy or a user.
 _HARMLESS = re.compile(
@@ -28,23 +29,35 @@ _HARMLESS = re.compile(
 _CREDENTIAL = re.compile(r"authorization|.*api-?key")
 
 
-class Caller(NamedTuple):
-    """Digests, from which no credential can be read."""
+class Caller:
+    """Who sent a request, as digests from which no credential can be read."""
 
-    key: str
-    """The API key."""
-    identity: str
-    """The key, the endpoint and every header that is not known to be harmless."""
-    anonymous: str
-    """The same, without the headers that name an end user."""
+    def __init__(self, headers: Iterable[tuple[bytes, bytes]], url: str) -> None:
+        """`url` is the server's base URL and the query string."""
+        self._url = url
+        self._headers = sorted(
+            (name, value.decode("latin-1")) for raw, value in headers if (name := _counted(raw))
+        )
 
+    @cached_property
+    def key(self) -> str:
+        """The API key."""
+        return _digest([header for header in self._headers if _CREDENTIAL.fullmatch(header[0])])
 
-def identify(headers: Iterable[tuple[str, str]], url: str) -> Caller:
-    """`url` is the server's base URL and the query string. Header names are in lower case."""
-    counted = sorted(header for header in headers if _counts(header[0]))
-    key = [header for header in counted if _CREDENTIAL.fullmatch(header[0])]
-    anonymous = [header for header in counted if "user" not in header[0] or header in key]
-    return Caller(_digest(key), _digest(counted, url), _digest(anonymous, url))
+    @cached_property
+    def identity(self) -> str:
+        """The key, the endpoint and every header that is not known to be harmless."""
+        return _digest(self._headers, self._url)
+
+    @cached_property
+    def anonymous(self) -> str:
+        """The same, without the headers that name an end user."""
+        headers = [
+            (name, value)
+            for name, value in self._headers
+            if "user" not in name or _CREDENTIAL.fullmatch(name)
+        ]
+        return _digest(headers, self._url)
 
 
 def result_headers(status: Status, result: Result) -> dict[str, str]:
@@ -56,13 +69,16 @@ def result_headers(status: Status, result: Result) -> dict[str, str]:
 
 
 def _header_text(text: str) -> str:
+    if _PLAIN.fullmatch(text):
+        return text
     whole_characters = text.encode(errors="replace")[:_LONGEST_VALUE].decode(errors="ignore")
     return quote(whole_characters.strip(" "), _UNQUOTED)
 
 
 @lru_cache(1024)
-def _counts(name: str) -> bool:
-    return not _HARMLESS.fullmatch(name)
+def _counted(raw_name: bytes) -> str | None:
+    name = raw_name.decode("latin-1").lower()
+    return None if _HARMLESS.fullmatch(name) else name
 
 
 def _digest(*facts: object) -> str:
