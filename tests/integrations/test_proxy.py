@@ -259,6 +259,23 @@ def test_administration(proxy):
     assert told(chat(proxy)) == "miss"
 
 
+def test_a_proxy_for_one_scope_administers_no_other(start_proxy, cache):
+    for scope in ("acme", "globex"):
+        cache.curate([(ASKED, f"For {scope}")], scope=scope, tags=["faq"])
+    url = start_proxy(scope="acme", admin_token=ADMIN["authorization"].split()[1]) + "/admin"
+
+    listed = HTTP.get(f"{url}/entries", headers=ADMIN).json()["entries"]
+    assert [entry["value"] for entry in listed] == ["For acme"]
+    for action, asked in [
+        ("invalidate", {}),
+        ("invalidate", {"scope": "globex", "curated": True}),
+        ("curate", {"scope": "globex", "entries": [], "replace": True}),
+    ]:
+        assert HTTP.post(f"{url}/{action}", json=asked, headers=ADMIN).status_code == 400
+    HTTP.post(f"{url}/invalidate", json={"tag": "faq"}, headers=ADMIN)
+    assert [entry.value for entry in cache.entries()] == ["For globex"]
+
+
 def test_health_and_metrics(proxy):
     assert HTTP.get(f"{proxy}/health").json() == {"status": "ok"}
     for _ in range(3):

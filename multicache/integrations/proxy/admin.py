@@ -18,7 +18,7 @@ from multicache.cache import Cache
 from multicache.errors import InputError
 from multicache.integrations.chat.content import Json
 from multicache.integrations.faq_contexts import faq_context
-from multicache.integrations.proxy.requests import whole_body
+from multicache.integrations.proxy.requests import confined, whole_body
 from multicache.query import Scope
 
 _LONGEST_PAGE = 1000
@@ -62,29 +62,33 @@ class Admin:
         prompts = asked.pop("system_prompts", [])
         if not all(isinstance(prompt, str) for prompt in prompts):
             raise InputError('"system_prompts" must be a list of prompts, or "any".')
-        asked.setdefault("scope", self._scope)
-        return {"curated": self._cache.curate(pairs, context=faq_context(prompts), **asked)}
+        context = faq_context(prompts)
+        return {"curated": self._cache.curate(pairs, context=context, **self._confined(asked))}
 
     def invalidate(self, asked: Json) -> Json:
-        return {"invalidated": self._cache.invalidate(**asked)}
+        if asked.keys().isdisjoint(("scope", "tag")):
+            raise InputError('Say what to remove, with "scope" or "tag".')
+        return {"invalidated": self._cache.invalidate(**self._confined(asked))}
 
     def reject(self, asked: Json) -> Json:
         if "id" not in asked:
             raise InputError('"id" must be the x-multicache-id of a response.')
-        return {"rejected": self._cache.reject(asked["id"], scope=asked.get("scope", self._scope))}
+        return {"rejected": self._cache.reject(**self._confined(asked))}
 
     def entries(self, asked: Json) -> Json:
         offset, limit = asked.get("offset", "0"), asked.get("limit", "100")
         if not all(text.isdecimal() and len(text) < 10 for text in (offset, limit)):
             raise InputError('"offset" and "limit" must be whole numbers.')
-        page = islice(
-            self._cache.entries(), int(offset), int(offset) + min(int(limit), _LONGEST_PAGE)
-        )
+        ours = (entry for entry in self._cache.entries() if self._scope in (None, entry.scope))
+        page = islice(ours, int(offset), int(offset) + min(int(limit), _LONGEST_PAGE))
         names = ("query", "value", "scope", "tags", "curated", "expires", "hits")
         return {"entries": [{name: getattr(entry, name) for name in names} for entry in page]}
 
     def stats(self, asked: Json) -> Json:
         return dataclasses.asdict(self._cache.stats())
+
+    def _confined(self, asked: Json) -> Json:
+        return asked | {"scope": confined(asked.get("scope", self._scope), self._scope)}
 
     def _route(self, method: str, action: Callable[[Json], Json], *names: str) -> Route:
         def run(sent: Json | bytes) -> str:

@@ -18,9 +18,9 @@ _COUNTS = {
     "store_errors": "Calls to the store that failed.",
 }
 _SIZES = {
-    "entries": "Answers in the store.",
+    "entries": "Keys in the dynamic tier.",
     "curated": "Curated answers in the store.",
-    "bytes": "Bytes of answers in the store.",
+    "bytes": "Bytes in the dynamic tier.",
 }
 
 

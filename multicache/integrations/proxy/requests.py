@@ -10,6 +10,7 @@ from starlette.requests import Request
 from multicache.errors import InputError
 from multicache.integrations.chat.settings import Settings
 from multicache.integrations.wire.headers import PREFIX
+from multicache.query import Scope
 from multicache.tables.scopes import parse_scope
 
 MAX_BODY_BYTES = 64 * 2**20
@@ -51,9 +52,15 @@ def call_settings(request: Request, defaults: Settings) -> Settings:
                 options[name] = _READERS[name](unquote_to_bytes(value).decode())
             except ValueError as error:
                 raise InputError(f"The header {header} cannot be read: {error}") from None
-    if defaults.scope is not None and options.get("scope", defaults.scope) != defaults.scope:
-        raise InputError("This proxy serves one scope, and the request names another.")
+    confined(options.get("scope", defaults.scope), defaults.scope)
     return defaults.changed(**options) if options else defaults
+
+
+def confined(named: Scope, only: Scope) -> Scope:
+    """The scope that a request names, unless the proxy serves `only` another."""
+    if only not in (None, named):
+        raise InputError("This proxy serves one scope, and the request names another.")
+    return named
 
 
 def _tags(text: str) -> list[str]:
