@@ -9,8 +9,8 @@ import click
 from multicache import Cache, CachedAnswer
 from multicache.query import Scope
 from multicache.scopes import labels_of, place_of, reach_of
-from multicache.tables import table_bytes, write_table
 from multicache.tables.scopes import scope_text
+from multicache.tables.writing import table_bytes, write_table
 from multicache.text.faq import tags_text
 
 

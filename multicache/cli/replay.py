@@ -19,7 +19,6 @@ from multicache.cli.terminal import aligned, counted
 from multicache.evaluation import EmbedOnce, Request, read_trace, split_history
 from multicache.evaluation.advice import Advice, Prices, caveats, recommend
 from multicache.evaluation.comparison import Comparison, Trial
-from multicache.evaluation.page import write_page
 from multicache.evaluation.traces import read_curated
 from multicache.modality import Judge
 from multicache.text.modality import TextModality
@@ -34,6 +33,11 @@ _POSITIVE = click.FloatRange(0, 1e9, min_open=True)
 @column_option("answer", "the model's answers")
 @column_option("scope", "scopes, such as tenants")
 @column_option("time", "times, by which answers expire")
+@click.option(
+    "--time-format",
+    metavar="FORMAT",
+    help="How times are written, as for strptime: '%d/%m/%Y %H:%M'. Default: ISO 8601 or Unix.",
+)
 @sheet_option
 @click.option("--no-labels", is_flag=True, help="Ignore a column that is headed like labels.")
 @click.option("--limit", type=click.IntRange(1), help="Use only the first so many requests.")
@@ -99,8 +103,8 @@ def replay(
         raise click.BadParameter("the name must end in .html.", param_hint="--report")
     if report is not None and not report.parent.is_dir():
         raise click.BadParameter(f"there is no folder {report.parent}.", param_hint="--report")
-    if ttl is not None and columns["time_column"] is None:
-        raise click.UsageError("--ttl needs --time-column.")
+    if (ttl or columns["time_format"]) and columns["time_column"] is None:
+        raise click.UsageError("--ttl and --time-format need --time-column.")
     if no_labels and columns["label_column"] is not None:
         raise click.UsageError("Give --label-column or --no-labels, not both.")
     requests = read_trace(trace, labels=not no_labels, **columns)[:limit]
@@ -123,6 +127,8 @@ def replay(
     else:
         click.echo("\n\n".join([summary, _table(trials, prices), _footer(prices, advice, notes)]))
     if report is not None:
+        from multicache.evaluation.page import write_page
+
         facts = {"trace": trace.name, "summary": summary, "caveats": notes}
         write_page(report, comparison, trials, advice, prices, **facts)
 

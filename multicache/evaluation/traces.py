@@ -1,6 +1,7 @@
 """Recorded requests, and the curated answers that go with them."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -8,7 +9,9 @@ from os import PathLike
 from typing import NamedTuple
 
 from multicache.query import Scope
-from multicache.tables import Column, Row, read_table
+from multicache.tables.columns import Column
+from multicache.tables.reading import read_table
+from multicache.tables.rows import Row
 from multicache.tables.scopes import row_scope, scope_text
 from multicache.text.faq import ANSWER_HEADINGS, QUESTION_HEADINGS, parse_faq, row_prompt
 
@@ -41,6 +44,7 @@ def read_trace(
     answer_column: str | None = None,
     scope_column: str | None = None,
     time_column: str | None = None,
+    time_format: str | None = None,
     sheet: str | None = None,
     labels: bool = True,
 ) -> list[Request]:
@@ -62,7 +66,7 @@ def read_trace(
             row.text("label", required=True).casefold() if labelled else None,
             _answer(row),
             row_scope(row) if row.data("scope") else None,
-            0.0 if time_column is None else _time(row),
+            0.0 if time_column is None else _time(row, time_format),
         )
         for row in rows
     ]
@@ -113,15 +117,20 @@ def _answer(row: Row) -> str | None:
     return (answer if isinstance(answer, str) else json.dumps(answer, default=str)) or None
 
 
-def _time(row: Row) -> float:
+def _time(row: Row, form: str | None) -> float:
     text = row.text("time", required=True)
+    number = float(text) if text.replace(".", "", 1).isdecimal() else 0
     # Fewer digits are a date such as 20240301, or a spreadsheet's count of days.
-    if text.replace(".", "", 1).isdecimal() and 1e8 <= float(text) < 1000 * _FIRST_MILLISECOND:
-        return float(text) / (1000 if float(text) >= _FIRST_MILLISECOND else 1)
+    if form is None and 1e8 <= number < 1000 * _FIRST_MILLISECOND:
+        return number / (1000 if number >= _FIRST_MILLISECOND else 1)
     try:
-        moment = datetime.fromisoformat(text.replace("/", "-"))
-    except ValueError:
+        if form is None:
+            moment = datetime.fromisoformat(text.replace("/", "-"))
+        else:
+            moment = datetime.strptime(text, form)
+    except (ValueError, re.error):  # strptime raises the second for a repeated field.
+        expected = form or "2025-03-01 14:30, or Unix seconds or milliseconds"
         raise row.error(
-            f"the time {text[:40]!r} is not like 2025-03-01 14:30, or Unix seconds or milliseconds."
+            f"the time {text[:40]!r} is not like {expected}. Give its form with --time-format."
         ) from None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

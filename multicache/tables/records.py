@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from multicache.tables.rows import Row
 Record = tuple[str, Any]
 
 _CONTENT = re.compile(r"\S")
+_HASH_IN_TEXT = re.compile(r" #\w")
 
 
 class _Placed(dict[str, Any]):
@@ -28,7 +30,8 @@ def read_json(path: Path, columns: Sequence[Column]) -> list[Row]:
 
 def _json_values(path: Path) -> Iterator[Record]:
     text = read_text(path)
-    decoder = json.JSONDecoder(object_pairs_hook=_unique_keys)
+    # As a float, the answer 1.10 would lose its zero.
+    decoder = json.JSONDecoder(object_pairs_hook=_unique_keys, parse_float=Decimal)
     line, start, end = 1, 0, 0
     while found := _CONTENT.search(text, end):
         line += text.count("\n", start, found.start())
@@ -39,7 +42,7 @@ def _json_values(path: Path) -> Iterator[Record]:
             # In JSON Lines, a record that is left open is noticed only on the next line.
             line = error.lineno if path.suffix.lower() == ".json" else line
             raise InputError(f"{path}, line {line}: not valid JSON: {error}.") from error
-        except (ValueError, RecursionError) as error:
+        except (ValueError, ArithmeticError, RecursionError) as error:
             raise InputError(f"{path}, line {line}: {error}.") from error
         yield f"line {line}", value
 
@@ -67,6 +70,13 @@ def read_yaml(path: Path, columns: Sequence[Column]) -> list[Row]:
             return super().construct_object(node, deep)
 
         def construct_scalar(self, node: Any) -> Any:
+            end = node.end_mark
+            # YAML ends "Dial #123" at the space. A comment that is meant has a space after its #.
+            if not node.style and _HASH_IN_TEXT.match(end.buffer, end.pointer):
+                raise InputError(
+                    f"{path}, line {end.line + 1}: YAML would drop the text from ' #' on. "
+                    "Put the text in quotes, or a space after the # of a comment."
+                )
             return "" if not node.style and node.value in ("~", "null") else node.value
 
         def construct_mapping(self, node: Any, deep: bool = False) -> Any:

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 from multicache.errors import InputError
 from multicache.query import Scope
-from multicache.tables import Column, Row, read_table
+from multicache.tables.columns import Column
+from multicache.tables.reading import read_table
+from multicache.tables.rows import Row
 from multicache.tables.scopes import row_scope, scope_text
 from multicache.text.modality import MAX_PROMPT_CHARACTERS
 from multicache.values import pack_value

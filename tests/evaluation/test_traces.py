@@ -64,6 +64,11 @@ def test_a_time_reads_alike_in_each_clear_form(saved, time):
     assert read_trace(saved(f"prompt,at\nWhy?,{time}\n"), time_column="at")[0].time == 1709251200
 
 
+def test_an_ambiguous_time_reads_as_its_format_says(saved):
+    path = saved("prompt,at\nWhy?,01/03/2024 00:00\n")
+    assert read_trace(path, time_column="at", time_format="%d/%m/%Y %H:%M")[0].time == 1709251200
+
+
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
@@ -72,6 +77,7 @@ def test_a_time_reads_alike_in_each_clear_form(saved, time):
         ("asked\nWhy?\n", {}, "found 'asked'.*--prompt-column"),
         ("prompt\nWhy?\n", {"label_column": "kind"}, "no column is headed 'kind'"),
         ("prompt,at\nWhy?,01/02/2024\n", {"time_column": "at"}, "row 2: the time '01/02/2024'"),
+        ("prompt,at\nWhy?,1\n", {"time_column": "at", "time_format": "%d%d"}, "not like %d%d"),
         ("prompt,at\nWhy?,45352.5\n", {"time_column": "at"}, "row 2: the time '45352.5'"),
     ],
 )

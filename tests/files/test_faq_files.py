@@ -108,6 +108,7 @@ REFUSED = {
     "surrogate.jsonl": ('{"question": "\\ud800", "answer": "a"}', "line 1: .* not valid Unicode"),
     "nested.yaml": ("- question: Why?\n  answer:\n    Note: this\n", "line 1: the answer is a"),
     "colon.yaml": ("- question: Why?\n  answer: Note: this\n", "line 2: not valid YAML"),
+    "hash.yaml": ("Why?: So  # a note\nWhom do I call?: Dial #123\n", "line 2: YAML would drop"),
     "aliases.yaml": ("a: &a [x]\nb: &b [*a, *a]\nc: [*b, *b]\n", "line 2: an alias cannot"),
     "tenant.csv": ("question,answer,tenant\nWhy?,So,acme\n", "row 2: .* for the scope acme"),
     "unvetted.csv": ("question,answer,curated\nWhy?,So,no\n", "row 2: every row says 'no'"),
@@ -121,6 +122,10 @@ def test_a_doubtful_file_is_refused_by_name_row_and_cause(saved, name):
     content, message = REFUSED[name]
     with pytest.raises(InputError, match=f"{name}.*{message}"):
         read_faq(saved(name, content))
+
+
+def test_a_number_in_json_stays_as_typed(saved):
+    assert read_faq(saved("faq.json", '{"Which version?": 3.10}')) == [("Which version?", "3.10")]
 
 
 def test_a_missing_file_is_named(tmp_path):

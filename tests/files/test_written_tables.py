@@ -7,8 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from multicache.errors import TooLargeError
-from multicache.tables import Column, read_table, write_table
+from multicache.tables.columns import Column
+from multicache.tables.reading import read_table
 from multicache.tables.scopes import parse_scope, scope_text
+from multicache.tables.writing import write_table
 
 FORMULAS = ["=1+1", "+1+1", "-1+1", "@SUM(A1)", "\t=1+1", "\r=1+1", " =1+1", "a;=1+1", "a\n=1+1"]
 AWKWARD = [*FORMULAS, "007", "NA", "null", "~", "1/2", "", "a\r\nb", "_x000D_", "#N/A", '"', "\0"]
