@@ -11,6 +11,8 @@ from langchain_openai import ChatOpenAI
 from multicache import Cache
 from multicache.integrations.langchain import LangChainCache
 
+if len(sys.argv) != 3:
+    sys.exit(__doc__)
 base_url, model = sys.argv[1:]
 
 with Cache() as cache:

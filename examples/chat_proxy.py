@@ -8,6 +8,8 @@ import sys
 
 from openai import OpenAI
 
+if len(sys.argv) != 3:
+    sys.exit(__doc__)
 base_url, model = sys.argv[1:]
 
 client = OpenAI(base_url=base_url)

@@ -10,6 +10,8 @@ from openai import OpenAI
 from multicache import Cache
 from multicache.integrations.openai import result_of, wrap
 
+if len(sys.argv) != 3:
+    sys.exit(__doc__)
 base_url, model = sys.argv[1:]
 
 with Cache() as cache:

@@ -10,13 +10,26 @@ import click
 from multicache.cli.terminal import printable
 from multicache.errors import MulticacheError
 
-# Each command is imported only when it is used, so that one needs no other's extra.
-_COMMANDS = ("caption", "curate", "explain", "export", "invalidate", "replay", "serve", "stats")
+# A command is imported only when it is used, so its line in the help stands here.
+_COMMANDS = {
+    "caption": "Caption video, calling the VLM only for new scenes.",
+    "curate": "Load a FAQ, or suggest answers for one.",
+    "explain": "Show whether a prompt would be a hit, and why.",
+    "export": "Write a store's text answers to a file.",
+    "invalidate": "Remove answers by scope or tag.",
+    "replay": "Compare policies on your own traffic, and recommend settings.",
+    "serve": "Put the cache in front of an OpenAI-compatible server.",
+    "stats": "Show what a store holds, and its hits.",
+}
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:

@@ -71,15 +71,7 @@ def curate(
         raise click.UsageError("Name the FILE to load, or give --suggest.")
     faq = parse_faq(file, scope=scope, **columns)
     with Cache(store, text=Matching(encoder=encoder)) as cache:
-        count = load_faq(cache, faq, system_prompts, tags=tags, replace=replace)
-        others = 0 if replace else _others(cache, faq, tags)
-    scopes = {scope_text(entry.scope) for entry in faq.entries}
-    where = f"the scope {min(scopes)}" if len(scopes) == 1 else f"{len(scopes):,} scopes"
-    click.echo(printable(f"Curated {counted(count, 'answer')} in {where}."))
-    if faq.unvetted:
-        click.echo(f"Left out {counted(faq.unvetted, 'row')} with 'no' under 'curated'.")
-    if others:
-        click.echo(f"Kept {counted(others, 'earlier answer')}, which --replace would remove.")
+        click.echo(load_faq(cache, faq, system_prompts, tags=tags, replace=replace))
 
 
 def load_faq(
@@ -89,10 +81,20 @@ def load_faq(
     *,
     tags: Sequence[str] = (),
     replace: bool = False,
-) -> int:
-    """Curate each entry in its own scope, and return how many."""
+) -> str:
+    """Curate each entry in its own scope, and say what was done."""
     pairs = [(each.question, Answer(each.answer, each.tags), each.scope) for each in faq.entries]
-    return cache.curate(pairs, context=faq_context(system_prompts), tags=tags, replace=replace)
+    count = cache.curate(pairs, context=faq_context(system_prompts), tags=tags, replace=replace)
+    scopes = {scope_text(entry.scope) for entry in faq.entries}
+    where = f"the scope {min(scopes)}" if len(scopes) == 1 else f"{len(scopes):,} scopes"
+    lines = [printable(f"Curated {counted(count, 'answer')} in {where}.")]
+    if faq.unvetted:
+        lines.append(f"Left out {counted(faq.unvetted, 'row')} with 'no' under 'curated'.")
+    if not replace and (others := _others(cache, faq, tags)):
+        lines.append(
+            f"Kept {counted(others, 'earlier answer')}, which `curate --replace` would remove."
+        )
+    return "\n".join(lines)
 
 
 def _others(cache: Cache, faq: Faq, tags: Sequence[str]) -> int:

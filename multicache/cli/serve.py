@@ -44,7 +44,9 @@ _GRACE_SECONDS = 30
     help="The model server's base URL, such as https://api.openai.com/v1.",
 )
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--port", type=click.IntRange(0, 65535), default=8080, show_default=True)
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8080, show_default=True, help="Its port."
+)
 @click.option(
     "--workers",
     type=click.IntRange(1),
@@ -107,8 +109,7 @@ def serve(host: str, port: int, workers: int, faq: Path | None, **options: Any) 
         if workers > 1 and not cache.persistent:
             raise click.UsageError("Several workers need a --store to share.")
         if vetted:
-            count = load_faq(cache, vetted, options["system_prompts"])
-            click.echo(f"Curated {count:,} answers.", err=True)
+            click.echo(load_faq(cache, vetted, options["system_prompts"]), err=True)
         app: Any = f"{__name__}:worker_app"
         if workers == 1:
             app = _app(cache, folder, **options)

@@ -7,7 +7,7 @@ import click
 
 from multicache import Cache
 from multicache.cli.options import json_option, store_option
-from multicache.cli.terminal import aligned
+from multicache.cli.terminal import aligned, counted
 from multicache.tables.scopes import scope_text
 
 _SCOPES_SHOWN = 20
@@ -41,7 +41,7 @@ def stats(store: str, as_json: bool) -> None:
     busiest = sorted(scopes.items(), key=lambda item: -item[1].total())[:_SCOPES_SHOWN]
     rows = [
         [scope[:60], *(f"{counts[name]:,}" for name in _COUNTS)]
-        for scope, counts in [*busiest, (f"All {len(scopes):,}", overall)]
+        for scope, counts in [*busiest, (f"Total ({counted(len(scopes), 'scope')})", overall)]
     ]
     click.echo(aligned([["Scope", "Curated", "Dynamic", "Hits"], *rows]))
-    click.echo(f"\nDynamic tier: {totals.entries:,} keys, {totals.bytes:,} bytes")
+    click.echo(f"\nDynamic tier: {counted(totals.entries, 'key')}, {totals.bytes:,} bytes")

@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 from click.testing import CliRunner
@@ -185,3 +188,21 @@ def test_every_option_is_in_the_reference(command, pytestconfig):
     options = [name for each in main.get_command(None, command).params for name in each.opts]
     assert f"## {command}" in reference
     assert [name for name in options if name.startswith("--") and name not in reference] == []
+
+
+def test_stats_of_one_answer_are_in_the_singular(run, store):
+    with Cache(store) as cache:
+        cache.put(RESET, "Open Settings.")
+    shown = run("stats")
+    assert "(1 scope)" in shown
+    assert "1 key," in shown
+
+
+@pytest.mark.parametrize("command", ["--help", "stats"])
+def test_a_command_loads_nothing_that_only_others_need(run, faq, store, command):
+    run("curate", faq(f"{RESET},Open Settings."))
+    absent = ["jinja2", "tqdm", "onnxruntime", "multicache.vision", "multicache.tables.reading"]
+    hide = f"import sys; sys.modules.update(dict.fromkeys({absent}))"
+    program = f"{hide}; from multicache.cli import main; main()"
+    environment = os.environ | {"MULTICACHE_STORE": str(store)}
+    subprocess.run([sys.executable, "-c", program, command], env=environment, check=True)
