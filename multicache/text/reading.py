@@ -77,13 +77,18 @@ class Reading:
     @cached_property
     def names(self) -> set[str]:
         """The terms that name a person, place or product."""
-        lexicon, cased, names = english(), self.cased, set[str]()
-        for before, word in zip((BREAK, *self.words), self.words, strict=False):
-            bare = word.lower().partition("'")[0]
-            capital = cased and word != word.lower() and before not in ".?!:\n"
-            if capital or (not lexicon.lists(bare) and lexicon.lists(bare.title()) and bare[2:]):
-                names.update(_word(word)[0])
-        return (names & self.topic) - lexicon.light
+        words = (*self.capitalised, *filter(_is_listed_name, self.words))
+        return ({term for word in words for term in _word(word)[0]} & self.topic) - english().light
+
+    @cached_property
+    def capitalised(self) -> list[str]:
+        """The words with capitals that mean something, as the first of a sentence does not."""
+        words = [
+            word
+            for before, word in pairwise(self.words)
+            if word != word.lower() and before not in ".?!:\n"
+        ]
+        return words if words and self.cased else []
 
     @cached_property
     def spellings(self) -> set[str]:
@@ -177,6 +182,12 @@ def _word(word: str) -> tuple[tuple[str, ...], bool]:
         return (word.replace(",", ""),), True
     # Case counts in flags, paths and addresses.
     return (word,) if word[0] == "-" or "/" in word else lexicon.plain(lower), True
+
+
+@lru_cache(maxsize=8192)
+def _is_listed_name(word: str) -> bool:
+    lexicon, bare = english(), word.lower().partition("'")[0]
+    return len(bare) > 2 and not lexicon.lists(bare) and lexicon.lists(bare.title())
 
 
 def _quoted(text: str, about_words: bool) -> list[str]:
