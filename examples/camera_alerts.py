@@ -13,6 +13,8 @@ from contextlib import closing, suppress
 from multicache import Cache, MulticacheError
 from multicache.vision import LocalCaptioner, News, caption_stream
 
+PEOPLE = ["person", "people", "someone", "man", "men", "woman", "women", "child", "boy", "girl"]
+
 
 def alert(caption, message):
     """The hook: send a push message, save caption.frame, ring a bell."""
@@ -34,19 +36,19 @@ def watch(cameras, cache, log, words):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cameras", nargs="*", metavar="NAME=SOURCE")
-    parser.add_argument("--alert", nargs="+", default=["person", "people", "man", "woman"])
+    parser.add_argument("--alert", nargs="+", default=PEOPLE, metavar="WORD")
     parser.add_argument("--search", metavar="WORDS")
     args = parser.parse_args()
     pairs = [re.fullmatch(r"([\w-]+)=(.+)", camera) for camera in args.cameras]
-    if not (args.search or (pairs and all(pairs))):
-        parser.error("give cameras as NAME=SOURCE, or --search")
+    cameras = {p[1]: int(p[2]) if p[2].isdecimal() else p[2] for p in pairs if p}
+    if not args.search and not 0 < len(cameras) == len(pairs):
+        parser.error("give each camera a name of its own, as NAME=SOURCE; or give --search")
     with closing(sqlite3.connect("camera_log.db")) as log:
         log.execute("CREATE VIRTUAL TABLE IF NOT EXISTS log USING fts5(at, camera, text)")
         if args.search:
             for row in log.execute("SELECT * FROM log WHERE log MATCH ?", (args.search,)):
                 print("{}  {}  {!r}".format(*row))
             return
-        cameras = {pair[1]: int(pair[2]) if pair[2].isdecimal() else pair[2] for pair in pairs}
         with Cache("camera_cache.db") as cache, suppress(KeyboardInterrupt):
             watch(cameras, cache, log, args.alert)
 

@@ -92,7 +92,7 @@ def main():
                 cache.put(BLANK, "This loads the encoder.", scope="warm-up")
             watch(stream, window=display and not args.no_window)
     except InputError as error:
-        sys.exit(f"{error} Choose another camera, a file or a URL with --source.")
+        sys.exit(f"{error}\nChoose a camera, a file or a URL with --source (for make: SOURCE=...).")
     except MulticacheError as error:
         sys.exit(f"Error: {error}")
 

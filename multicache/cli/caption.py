@@ -40,7 +40,8 @@ _POSITIVE = click.FloatRange(0, math.inf, min_open=True, max_open=True)
     "--fps",
     type=_POSITIVE,
     metavar="RATE",
-    help=f"Frames sampled a second. Default: {_RECORDING_FPS} of files, {_LIVE_FPS} of cameras.",
+    help=f"Frames sampled a second. Default: {_RECORDING_FPS} for files, "
+    f"{_LIVE_FPS} for cameras and URLs.",
 )
 @click.option("--duration", type=_POSITIVE, metavar="SECONDS", help="Stop after this much video.")
 @click.option(
@@ -64,16 +65,27 @@ _POSITIVE = click.FloatRange(0, math.inf, min_open=True, max_open=True)
     help="Also write a .jsonl, .srt, .vtt or .txt file. May be repeated.",
 )
 @click.option(
-    "--format", "form", type=click.Choice(_FORMATS), default="text", help="Of standard output."
+    "--format",
+    "form",
+    type=click.Choice(_FORMATS),
+    default="text",
+    help="The format of standard output. Default: text.",
 )
-@click.option("--changes-only", is_flag=True, help="Cut JSON Lines to changes, as in the others.")
+@click.option(
+    "--changes-only", is_flag=True, help="In JSON Lines, write only changes of scene and failures."
+)
 @click.option(
     "--key-frames",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="FOLDER",
     help="Save each scene's frame and caption here, in the form that --scenes reads.",
 )
-@click.option("--report", type=options.FILE, metavar="FILE.html", help="Write a page on the run.")
+@click.option(
+    "--report",
+    type=options.FILE,
+    metavar="FILE.html",
+    help="Write a page with the timeline, the key frames and the savings.",
+)
 @options.store_option()
 @options.scope_option
 @options.encoder_option
@@ -119,7 +131,9 @@ def caption(
     with ExitStack() as stack:
         cache = stack.enter_context(multicache.Cache(store, image=image))
         source: Any = cameras.get(None, cameras)
-        stream = vision.caption_stream(source, describe, cache=cache, scope=scope)
+        stream = vision.caption_stream(
+            source, describe, cache=cache, scope=scope, duration=duration
+        )
         output = CaptionOutput(
             form,
             files,
@@ -128,7 +142,7 @@ def caption(
             key_frames=key_frames,
             report=report,
             named=None not in cameras,
-            length=stream.length and min(stream.length, duration or math.inf),
+            length=stream.length,
         )
         stack.callback(output.close)
         stack.enter_context(stream)
@@ -137,8 +151,6 @@ def caption(
         stack.callback(signal.signal, signal.SIGTERM, previous)
         try:
             for each in stream:
-                if duration and each.time >= duration:
-                    break
                 output.add(each)
         except KeyboardInterrupt:
             if stream.length is not None:

@@ -28,6 +28,8 @@ class Waiting:
     """Its miss, until another caption is stored that it might reuse."""
     cache_seconds: float = 0
     failures: int = 0
+    stored_at_first_failure: int = 0
+    """How many captions its camera had got by then. More mean that the VLM works for others."""
 
     @cached_property
     def _thumbnail(self) -> NDArray[np.float32]:

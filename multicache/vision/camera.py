@@ -13,7 +13,9 @@ Source: TypeAlias = str | os.PathLike[str] | int | Iterable[Any]
 Scenes: TypeAlias = str | os.PathLike[str] | Mapping[Any, str] | Iterable[tuple[Any, str]]
 
 _URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
-_SECRET_IN_PATH = re.compile(r"(pass\w*|pwd|token|key|secret|auth\w*)=.*", re.IGNORECASE)
+_SCHEME = re.compile(r"^((?:[a-z][a-z0-9+]+(?::/+|//))?)", re.IGNORECASE)
+_SECRET_IN_PATH = re.compile(r"(pass\w*|pwd?|token|key|secret|auth\w*)=.*", re.IGNORECASE)
+_NOT_A_PORT = re.compile(r":(?!\d+(/|$))(?![\da-f:.]*\])[^/]*", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,11 +43,12 @@ def source_name(source: Source) -> str:
     if not isinstance(source, str | os.PathLike):
         return "frames"
     name = os.fspath(source)
-    scheme, slashes, rest = name.partition(":/")
-    if not slashes or len(scheme) == 1:
-        return re.sub(r"^[^/\\:]{2,}:.*@", "", name)  # A URL without its scheme.
+    # What is not on disk may be a mistyped URL, and is shown in the error that says so.
+    if os.path.exists(name) or not re.search(r"\w\w:/|:.*@|\?.*=", name):  # noqa: PTH110
+        return name
+    scheme, rest = _SCHEME.split(name, maxsplit=1)[1:]
     # An @ after a ? may end a password that holds the ?, or lie in a password in the query.
     if re.search(r"[?=].*@", rest):
-        return f"{scheme}://..."
-    address = rest.lstrip("/").rpartition("@")[2].partition("?")[0]
-    return f"{scheme}://" + _SECRET_IN_PATH.sub(r"\1=...", address)
+        return f"{scheme}..."
+    address = rest.rpartition("@")[2].partition("?")[0]
+    return scheme + _NOT_A_PORT.sub(":...", _SECRET_IN_PATH.sub(r"\1=...", address))

@@ -34,9 +34,13 @@ class LocalCaptioner(Captioner):
     """A transformers VLM, by its name on the Hugging Face hub or from a folder."""
 
     def __init__(
-        self, model: str = DEFAULT_MODEL, *, prompt: str = DEFAULT_PROMPT, max_tokens: int = 60
+        self,
+        model: str | Path = DEFAULT_MODEL,
+        *,
+        prompt: str = DEFAULT_PROMPT,
+        max_tokens: int = 60,
     ) -> None:
-        super().__init__(model, prompt)
+        super().__init__(str(model), prompt)
         self.max_tokens = max_tokens
         self._lock = Lock()
         self._loaded: tuple[Any, Any] | None = None

@@ -91,14 +91,14 @@ class News:
     """Picks the captions that begin a scene, or that begin or end a failure."""
 
     def __init__(self) -> None:
-        self._failures: dict[str, str] = {}
+        self._failures: dict[str, tuple[Status, float]] = {}
 
     def __call__(self, caption: Caption) -> bool:
-        failure = self._failures.get(caption.source)
+        failure, until = self._failures.get(caption.source, (None, 0.0))
         if caption.status in ("offline", "error"):
-            self._failures[caption.source] = caption.status
+            self._failures[caption.source] = caption.status, max(caption.time, until)
             return failure != caption.status
-        if failure and caption.status == "ok" and not caption.late:
+        if failure and caption.status == "ok" and caption.time >= until:
             del self._failures[caption.source]
             return True
         return caption.changed

@@ -12,6 +12,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from multicache.errors import InputError, TooLargeError
+from multicache.recent import Recent
 from multicache.vision.captions import timestamp
 from multicache.vision.images import MAX_PIXELS, Frame
 
@@ -30,6 +31,9 @@ _NETWORK_OPTIONS = {
 }
 _LOOSE_TIMING = 0.5
 _LONGEST_DAMAGE = 1.0
+_LONGEST_LIVE_GAP = 5.0
+_MADE_UP_SIZE = 2**29
+"""Some cameras declare a huge size for a stream that has no end."""
 
 
 class NoSuchSource(InputError):
@@ -52,9 +56,8 @@ class Video:
             )
         self._format = self._container.format.name
         self.in_segments = self._format in ("hls", "dash")
-        # A live MP4 gives the duration of its first fragment, but has no size.
-        whole = self.in_segments or self._format == "rtsp" or self._container.size
-        self.endless = remote and not (self._container.duration and whole)
+        self.endless = remote and not self._is_recording()
+        self._mirrored: bool | None = None
         self._last_frame_at = monotonic()
         self.end = 0.0
         """Where the last frame that was read ends."""
@@ -72,15 +75,17 @@ class Video:
         with self._errors("is damaged"):
             return max(map(_end, self._packets()), default=0) - self._start
 
-    def frames(self) -> Iterator[Timed]:
+    def frames(self, played: Recent[int, None] | None = None) -> Iterator[Timed]:
+        """`played` takes a hash of each packet, and those that it has already are skipped."""
         time = shift = 0.0
         step = 1 / float(self._stream.guessed_rate or 25)
         number = -1
         with self._errors("stopped"):
-            for number, frame in enumerate(self._decoded()):
+            for number, frame in enumerate(self._decoded(played)):
                 ticks, tick = frame.best_effort_timestamp, float(self._stream.time_base or 0)
                 stamp = self.end - shift if ticks is None else ticks * tick - self._start
-                if number and stamp + shift < time - _LOOSE_TIMING:
+                leaps = self.endless and stamp + shift > self.end + _LONGEST_LIVE_GAP
+                if leaps or (number and stamp + shift < time - _LOOSE_TIMING):
                     shift = self.end - stamp  # Joined recordings start their clock again.
                 time = max(stamp + shift, time)
                 self.end = time + (frame.duration * tick or step)
@@ -93,6 +98,13 @@ class Video:
     def _start(self) -> float:
         return (self._container.start_time or 0) / av.time_base
 
+    def _is_recording(self) -> bool:
+        duration, size = self._container.duration, self._container.size or 0
+        if self.in_segments or self._format == "rtsp":
+            return bool(duration)
+        # A live MP4 has the duration of its first fragment, and a whole GIF or MPEG-TS has none.
+        return size > 0 and bool(duration or (size < _MADE_UP_SIZE and self._format != "mpjpeg"))
+
     def _video_stream(self) -> av.VideoStream:
         stream = self._container.streams.best("video")
         # FFmpeg would draw a text file as a terminal, and play an album's cover.
@@ -103,10 +115,13 @@ class Video:
             or stream.disposition & av.stream.Disposition.attached_pic
         ):
             raise InputError(f"{self._name!r} holds no video that can be decoded.")
-        if stream.cctx.width * stream.cctx.height > MAX_PIXELS:
-            raise TooLargeError(f"The video {self._name!r} is past {MAX_PIXELS:,} pixels a frame.")
+        self._check_size(stream.cctx.width, stream.cctx.height)
         stream.cctx.options = {"max_pixels": str(MAX_PIXELS)}
         return stream
+
+    def _check_size(self, width: int, height: int) -> None:
+        if width * height > MAX_PIXELS:
+            raise TooLargeError(f"The video {self._name!r} is past {MAX_PIXELS:,} pixels a frame.")
 
     def _packets(self) -> Iterator["av.Packet[Any]"]:
         reached, last = 0.0, None
@@ -129,10 +144,14 @@ class Video:
                 "To keep what is there, run: ffmpeg -i VIDEO -c copy repaired.mkv"
             )
 
-    def _decoded(self) -> Iterator[av.VideoFrame]:
+    def _decoded(self, played: Recent[int, None] | None) -> Iterator[av.VideoFrame]:
         """A few bad packets are a glitch, as at the start of a stream. More would hide events."""
         good_until = None
         for packet in self._packets():
+            if played is not None and packet.size:
+                if (key := hash((packet.pts, bytes(packet)))) in played:
+                    continue
+                played.keep(key, None)
             try:
                 frames = self._stream.decode(packet)
             except av.InvalidDataError:
@@ -147,8 +166,13 @@ class Video:
     def _pixels(self, frame: av.VideoFrame) -> Frame:
         """As a player shows it: with square pixels, and upright."""
         width = round(frame.width * (self._stream.sample_aspect_ratio or 1))
+        self._check_size(width, frame.height)
         with self._errors("is damaged"):
             pixels = self._reformatter.reformat(frame, width, format="bgr24").to_ndarray()
+        if self._mirrored is None:
+            self._mirrored = _is_mirrored(frame)
+        if self._mirrored:
+            pixels = pixels[::-1]  # The rotation that FFmpeg reports does the rest.
         return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)), np.uint8)
 
     @contextmanager
@@ -166,6 +190,13 @@ class Video:
             kind = NoSuchSource if unknown else InputError
             # The original error holds the URL with its password.
             raise kind(f"The video {self._name!r} {what}: {cause}.") from None
+
+
+def _is_mirrored(frame: av.VideoFrame) -> bool:
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return False
+    return bool(np.linalg.det(np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)[:2, :2]) < 0)
 
 
 def _end(packet: "av.Packet[Any]") -> float:

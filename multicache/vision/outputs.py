@@ -2,6 +2,7 @@
 
 import html
 import json
+import math
 import re
 from itertools import count
 from pathlib import Path
@@ -44,9 +45,14 @@ class Subtitles:
         self._is_news = News()
         self._cues: list[tuple[float, str]] = []
         self._latest = 0.0
+        self._pending_since = math.inf
 
     def add(self, caption: Caption) -> None:
         self._latest = max(self._latest, caption.time)
+        if caption.status == "pending" and not caption.late:
+            self._pending_since = min(self._pending_since, caption.time)
+        elif caption.status != "pending" and caption.time >= self._pending_since:
+            self._pending_since = math.inf
         if self._is_news(caption):
             text = caption.text if caption.status == "ok" else f"[{caption.status}]"
             self._cues.append((caption.time, _CONTROLS.sub(" ", text or "").strip()))
@@ -54,7 +60,9 @@ class Subtitles:
     def write(self, file: TextIO, end: float | None) -> None:
         """`end` is the length of the video, if all of it was captioned."""
         cues = sorted(self._cues, key=lambda cue: cue[0])
-        ends = [start for start, _ in cues[1:]] + [end or self._latest + 1]
+        # The last caption does not cover a scene that was still waiting for its own.
+        end = min(end or self._latest + 1, self._pending_since)
+        ends = [start for start, _ in cues[1:]] + [end]
         if self._webvtt:
             file.write("WEBVTT\n\n")
         numbers = count(1)

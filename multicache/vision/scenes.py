@@ -7,7 +7,7 @@ from pathlib import Path
 from multicache.errors import InputError
 from multicache.vision.camera import Scenes
 from multicache.vision.images import Frame, decode_image
-from multicache.vision.sources import pictures_in
+from multicache.vision.stills import pictures_in
 
 
 def read_scenes(scenes: Scenes) -> list[tuple[Frame, str]]:

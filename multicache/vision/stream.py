@@ -51,14 +51,16 @@ def caption_stream(
     scope: Scope = None,
     context: Any = None,
     fps: float | None = None,
+    duration: float | None = None,
     ignore: Sequence[Region] = (),
     scenes: Scenes | None = None,
 ) -> CaptionStream:
     """Caption each frame of `source`, calling `describe(frame)` only for scenes that are new.
 
     `source` is a file, a folder of pictures, a camera number, a URL, an iterable of frames, a
-    `Camera`, or a mapping from names to any of these. `fps` limits the frames sampled a second.
-    The cache does not see the `ignore` regions. `scenes` are pictures with vetted descriptions.
+    `Camera`, or a mapping from names to any of these. `fps` limits the frames sampled a second,
+    and `duration` the seconds read. The cache does not see the `ignore` regions. `scenes` are
+    pictures with vetted descriptions.
     """
     if not callable(describe):
         raise SettingError("describe must be a function from a frame to its caption.")
@@ -76,9 +78,11 @@ def caption_stream(
             cache = cleanup.enter_context(Cache())
         turns = Turns()
         sources, references = [], []
+        shared_scenes = None if scenes is None else read_scenes(scenes)
         for name, given in named.items():
             camera = given if isinstance(given, Camera) else Camera(given)
-            reader = Reader(camera.source, fps if camera.fps is None else camera.fps, camera.live)
+            rate = fps if camera.fps is None else camera.fps
+            reader = Reader(camera.source, rate, camera.live, duration)
             feed = Feed(
                 reader.name if name is None else str(name),
                 cache,
@@ -89,8 +93,9 @@ def caption_stream(
                 ignore=ignore if camera.ignore is None else camera.ignore,
             )
             sources.append((reader, feed))
-            if (own := scenes if camera.scenes is None else camera.scenes) is not None:
-                references.append((feed, read_scenes(own)))
+            pairs = shared_scenes if camera.scenes is None else read_scenes(camera.scenes)
+            if pairs is not None:
+                references.append((feed, pairs))
         for feed, pairs in references:
             feed.curate(pairs)
         lengths = [reader.length for reader, _ in sources if reader.length is not None]

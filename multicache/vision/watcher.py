@@ -23,6 +23,7 @@ _QUICK_LOOKUP = 0.2
 _TRIES = 5
 _FIRST_RETRY, _LONGEST_RETRY = 0.25, 8.0
 _HUNG_VLM = 300.0
+_LONGEST_OUTAGE = 600.0
 
 
 class Watcher:
@@ -36,11 +37,13 @@ class Watcher:
         self._describing_since = 0.0
         self._skipped_ahead = True
         self._stored = 0
+        self._newest = 0.0
         self._cache_failure: str | None = None
         self._vlm_failure: str | None = None
         self._ended = False
 
     def offer(self, arrival: Sample | Outage) -> None:
+        self._newest = arrival.time
         if isinstance(arrival, Outage):
             with self._state:
                 self._report(arrival, "offline", str(arrival.error))
@@ -82,12 +85,16 @@ class Watcher:
                     self._state.notify_all()
 
     def describe_misses(self) -> None:
-        delay = _FIRST_RETRY
+        delay, failures = _FIRST_RETRY, 0
         while frame := self._next_miss():
             if frame.lookup is None and not self._is_miss(frame):
                 continue
             if self._described(frame):
-                delay = _FIRST_RETRY
+                delay, failures = _FIRST_RETRY, 0
+            elif (failures := failures + 1) >= _TRIES and self._ended:
+                with self._state:
+                    while self._misses.frames:
+                        self._give_up(self._misses.frames.pop(0))
             else:
                 self._stop.wait(delay)
                 delay = min(2 * delay, _LONGEST_RETRY)
@@ -103,15 +110,17 @@ class Watcher:
             return self._checking
 
     def _next_miss(self) -> Waiting | None:
-        """The oldest, but every other time the present scene, if that has no caption."""
+        """The oldest of the least tried, but every other time the present scene, if it waits."""
         self._outbox.wait_for_room()
         with self._state:
             self._describing = None
             self._state.wait_for(lambda: self._misses.frames or self._nothing_will_miss())
-            if self._misses.frames and not self._stop.is_set():
-                present = self._misses.frames[-1].sample.time > self._timeline.time
+            if (frames := self._misses.frames) and not self._stop.is_set():
+                present = frames[-1].sample.time > self._timeline.time
                 self._skipped_ahead = present and not self._skipped_ahead
-                self._describing = self._misses.frames.pop(-1 if self._skipped_ahead else 0)
+                least_tried = min(frames, key=lambda frame: frame.failures)
+                self._describing = frames[-1] if self._skipped_ahead else least_tried
+                frames.remove(self._describing)
                 self._describing_since = time.monotonic()
             return self._describing
 
@@ -149,13 +158,8 @@ class Watcher:
         except MissingExtraError:
             raise
         except Exception as error:
-            frame.failures += 1
-            frame.lookup = None
             with self._state:
-                self._vlm_failure = f"The VLM failed: {type(error).__name__}: {error}"
-                self._report(frame.sample, "error", self._vlm_failure, reused=False)
-                if frame.failures < _TRIES:
-                    self._misses.add(frame)
+                self._retry_later(frame, f"The VLM failed: {type(error).__name__}: {error}")
             return False
         caption = self._feed.caption(frame.sample, result, frame.cache_seconds, described.seconds)
         with self._state:
@@ -165,6 +169,25 @@ class Watcher:
                 miss.lookup = None
             self._place(frame, caption)
         return True
+
+    def _retry_later(self, frame: Waiting, failure: str) -> None:
+        """A frame waits out an outage, but not a VLM that refuses just this frame."""
+        self._vlm_failure = failure
+        if not frame.failures:
+            frame.stored_at_first_failure = self._stored
+            self._report(frame.sample, "error", failure, reused=False)
+        frame.failures += 1
+        frame.lookup = None
+        refused = self._stored > frame.stored_at_first_failure
+        too_old = self._newest - frame.sample.time > _LONGEST_OUTAGE
+        if frame.failures >= _TRIES and (refused or too_old):
+            self._give_up(frame)
+        else:
+            self._misses.add(frame)
+
+    def _give_up(self, frame: Waiting) -> None:
+        reason = f"This frame gets no caption. {self._vlm_failure}"
+        self._report(frame.sample, "error", reason, reused=False)
 
     def _place(self, frame: Waiting, caption: Caption) -> None:
         others = (*self._misses.frames, self._describing, self._checking)

@@ -1,5 +1,6 @@
 """`multicache caption`, with a drawn video and a model on loopback."""
 
+import io
 import json
 import signal
 import subprocess
@@ -11,6 +12,8 @@ from click.testing import CliRunner
 
 import multicache
 from multicache.cli import main
+from multicache.vision import Caption
+from multicache.vision.outputs import Subtitles
 from tests.video.servers import free_port, mjpeg_camera, vision_endpoint
 from tests.video.stage import Thumbnails, ffmpeg, write_video
 
@@ -71,6 +74,15 @@ def test_subtitles(run, tmp_path):
     ]
     ffmpeg("-i", "a.vtt", "b.srt")
     assert (tmp_path / "b.srt").read_text() == (tmp_path / "a.srt").read_text()
+
+
+def test_a_subtitle_ends_where_a_scene_still_waited():
+    subtitles, file = Subtitles(webvtt=True), io.StringIO()
+    for time, status in enumerate(["ok", "pending", "ok", "pending", "pending"]):
+        fields = {"time": time, "status": status, "changed": not time}
+        subtitles.add(Caption(text="empty", frame=None, source="door", **fields))
+    subtitles.write(file, None)
+    assert file.getvalue() == "WEBVTT\n\n00:00:00.000 --> 00:00:03.000\nempty\n\n"
 
 
 class Page(HTMLParser):

@@ -151,6 +151,12 @@ def test_reference_scenes_are_masked_and_replace_earlier_ones(cache, vlm):
     assert texts(story, vlm, scenes=first[1:], **settings) == ["red", "The milk."]
 
 
+def test_scenes_from_an_iterator_reach_every_camera(cache, vlm):
+    cameras = {"door": frames("red"), "yard": frames("red")}
+    scenes = zip(frames("red"), ["The post."], strict=True)
+    assert texts(cameras, vlm, cache=cache, scenes=scenes) == ["The post."] * 2
+
+
 def test_curated_scenes_hold_for_any_model_but_not_another_prompt(cache):
     cache.curate([(scene("red"), "The post.")])
     with vision_endpoint() as (url, _):
@@ -171,9 +177,9 @@ def test_a_scene_without_a_description_loads_nothing(tmp_path, cache, vlm):
     assert cache.stats().curated == 0
 
 
-def test_a_local_model_that_does_not_load(tmp_path):
+def test_a_local_model_that_does_not_load(tmp_path, cache):
     with pytest.raises(ModelError, match=tmp_path.name):
-        LocalCaptioner(str(tmp_path))(scene("red"))
+        texts(frames("red"), LocalCaptioner(tmp_path), cache=cache)
 
 
 def test_smolvlm_sees_colours_the_right_way_round():

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from multicache import InputError
-from multicache.vision import Camera, caption_stream, watcher
+from multicache.vision import Camera, News, caption_stream, watcher
 from multicache.vision.backlog import Backlog, Waiting
 from multicache.vision.sources import Sample
 from tests.video.stage import PATIENCE, Stage, cheap_cache, read_scene, scene, write_video
@@ -62,6 +62,61 @@ def test_a_failing_vlm_shows_and_its_event_is_described_later(watch, vlm):
     vlm.failure = None
     stage.show("empty")
     live.until(text="red", status="ok")
+
+
+@pytest.fixture
+def quick_retries(monkeypatch):
+    monkeypatch.setattr(watcher, "_FIRST_RETRY", 0.001)
+    monkeypatch.setattr(watcher, "_LONGEST_RETRY", 0.01)
+
+
+def test_an_event_outlasts_a_long_outage_of_the_vlm(watch, vlm, quick_retries):
+    stage = Stage()
+    live = watch(stage.camera())
+    live.until(status="ok")
+    vlm.failure = ConnectionError("no route")
+    stage.show("red")
+    live.until(status="error")
+    stage.show("empty")
+    live.until(showing="empty", status="ok")
+    calls = len(vlm.seen)
+    live.until(lambda _: len(vlm.seen) > calls + 20)
+    vlm.failure = None
+    assert live.until(text="red", status="ok").late
+    assert sum(map(News(), live.captions)) <= 5, "a retry is no news"
+
+
+def test_a_frame_that_the_vlm_refuses_holds_up_no_other(watch, quick_retries):
+    def describe(frame):
+        if read_scene(frame) == "red":
+            raise ValueError("against policy")
+        return read_scene(frame)
+
+    stage = Stage("red")
+    live = watch(stage.camera(), describe)
+    live.until(status="error")
+    stage.show("blue")
+    live.until(lambda c: "gets no caption" in c.reason, showing="red", status="error")
+    live.until(text="blue", status="ok")
+
+
+def test_a_camera_that_ends_does_not_wait_for_a_dead_vlm(cache, vlm, quick_retries):
+    vlm.failure = ConnectionError("no route")
+    frames = [(0, scene("red")), (0.1, scene("blue"))]
+    found = list(caption_stream(Camera(frames, live=True), vlm, cache=cache))
+    assert {read_scene(c.frame) for c in found if "gets no caption" in c.reason} == {"red", "blue"}
+
+
+def test_a_scene_that_waits_when_the_time_is_up_gets_its_caption(watch, vlm):
+    def camera():
+        yield scene("red")
+        time.sleep(1)
+        vlm.open.set()
+        yield from itertools.repeat(scene("blue"))
+
+    vlm.open.clear()
+    live = watch(Camera(camera(), live=True), duration=1)
+    assert [c.text for c in live.stream if c.status == "ok"] == ["red"]
 
 
 def test_a_hung_vlm_shows(watch, vlm, monkeypatch):
@@ -122,7 +177,7 @@ def test_a_busy_camera_does_not_starve_a_quiet_one(watch):
 
 def test_memory_stays_flat_while_the_vlm_and_the_caller_stall(cache, vlm, monkeypatch):
     made = []
-    monkeypatch.setattr("multicache.vision.sources.decode_image", lambda frame: noted(frame, made))
+    monkeypatch.setattr("multicache.vision.stills.decode_image", lambda frame: noted(frame, made))
     vlm.open.clear()
     with caption_stream(Camera(changing(), live=True), vlm, cache=cache) as stream:
         next(stream)
@@ -180,9 +235,10 @@ def test_a_recording_beside_a_camera_loses_no_frame(watch):
     assert [c.time for c in live.captions if c.source == "tape"] == list(range(40))
 
 
-def test_a_missing_camera_is_an_error_alone_and_offline_among_others(watch):
+def test_a_missing_camera_is_an_error_alone_and_offline_among_others(watch, capfd):
     with pytest.raises(InputError, match=r"Camera 97 cannot be opened.*permission"):
         watch(97).until()
     live = watch({"desk": 97, "door": Stage().camera()})
     assert live.until(source="desk", status="offline").frame is None
     live.until(source="door", status="ok")
+    assert not capfd.readouterr().err

@@ -55,9 +55,9 @@ def test_a_camera_that_accepts_and_says_nothing_is_offline(watch, monkeypatch, s
     assert caption.status == "offline" and "does not answer" in caption.reason
 
 
-@pytest.mark.parametrize("name", ["a.mp4", "a.m3u8"])
-def test_a_recording_at_a_url_is_read_once_and_whole(tmp_path, video, cache, vlm, name):
-    write_video(tmp_path / "a.m3u8", STORY, "-pix_fmt", "yuv420p")
+@pytest.mark.parametrize("name", ["b.mp4", "b.m3u8", "b.gif", "b.ts"])
+def test_a_recording_at_a_url_is_read_once_and_whole(tmp_path, cache, vlm, name):
+    write_video(tmp_path / name, STORY, "-movflags", "faststart")
     with serving(partial(SimpleHTTPRequestHandler, directory=tmp_path)) as port:
         found = list(caption_stream(f"http://127.0.0.1:{port}/{name}", vlm, cache=cache))
     assert [c.text for c in found] == STORY
@@ -89,6 +89,25 @@ def test_a_live_playlist_plays_at_its_own_pace(tmp_path, watch):
     assert red.clock is not None and red.time >= 0.8
 
 
+@pytest.mark.parametrize("ending", ["", "#EXT-X-ENDLIST\n"])
+def test_the_playlist_of_a_dead_camera_is_not_played_again(tmp_path, watch, monkeypatch, ending):
+    monkeypatch.setattr(decoding, "NETWORK_TIMEOUT", 0.4)
+    playlist = write_video(tmp_path / "a.m3u8", ["red"] * 8, "-hls_flags", "omit_endlist")
+    with serving(partial(SimpleHTTPRequestHandler, directory=tmp_path)) as port:
+        live = watch(f"http://127.0.0.1:{port}/a.m3u8")
+        live.until(text="red", status="ok")
+        playlist.write_text(playlist.read_text() + ending)
+        live.until(status="offline")
+        assert live.until(late=False).status == "offline"
+
+
+def test_a_live_playlist_does_not_wait_out_a_leap_of_its_clock(tmp_path, watch):
+    leap = ["-vf", r"setpts=PTS+gte(N\,8)*3600/TB", "-fps_mode", "vfr"]
+    write_video(tmp_path / "a.m3u8", STORY * 2, *leap, "-hls_flags", "omit_endlist")
+    with serving(partial(SimpleHTTPRequestHandler, directory=tmp_path)) as port:
+        watch(f"http://127.0.0.1:{port}/a.m3u8").until(text="red", status="ok")
+
+
 def test_a_camera_whose_sound_outlives_its_picture_is_offline(watch, monkeypatch):
     seconds = itertools.count()
     monkeypatch.setattr(decoding, "monotonic", lambda: next(seconds))
@@ -115,7 +134,11 @@ def test_a_cut_off_recording_at_a_url(tmp_path, cache, vlm):
         "rtsp://admin:hunter@2/hunter#2@camera/live",
         "rtsp://admin:hunter?2@camera/live",
         "rtsp:/admin:hunter2@camera/live",
+        "rtsp//admin:hunter2@camera/live",
+        "rtsp://admin:hunter2/live",
         "admin:hunter2@camera/live",
+        "u:hunter2@camera/live",
+        "camera:8080/video.cgi?pwd=hunter2",
         "http://camera/video.cgi?user=admin&p=hunter2",
         "http://camera/video.cgi?pwd=2@hunter",
         "rtsp://camera/user=admin_password=hunter2_channel=1.sdp",
@@ -123,3 +146,8 @@ def test_a_cut_off_recording_at_a_url(tmp_path, cache, vlm):
 )
 def test_no_name_holds_a_password(url):
     assert "hunter" not in source_name(url) + repr(Camera(url))
+
+
+@pytest.mark.parametrize("name", ["rtsp://[fe80::1a]:554/a", "http://a:80", "to/me@home/a.mp4"])
+def test_a_name_without_a_password_is_whole(name):
+    assert source_name(name) == name

@@ -38,6 +38,12 @@ def test_camera_alerts_fire_for_a_returning_visitor_and_are_logged(example):
     assert found.splitlines() == ["0.4 s  yard  'red'", "1.2 s  yard  'red'"]
 
 
+def test_camera_alerts_drop_no_camera_that_repeats_a_name(example, capsys):
+    with pytest.raises(SystemExit):
+        example("camera_alerts.py", "door=door.mp4", "door=0")
+    assert "a name of its own" in capsys.readouterr().err
+
+
 def test_webcam_prints_without_a_display(example, monkeypatch):
     monkeypatch.delenv("DISPLAY", raising=False)
     monkeypatch.setattr(sys, "platform", "linux")
@@ -57,5 +63,5 @@ def test_webcam_draws_until_its_window_is_closed(example, monkeypatch):
 
 
 def test_webcam_without_a_camera_names_the_option(example):
-    with pytest.raises(SystemExit, match=r"Camera 97 cannot be opened.*--source"):
+    with pytest.raises(SystemExit, match=r"Camera 97 cannot be opened.*\n.*--source"):
         example("webcam_dedup.py", "--source", "97", "--no-window")

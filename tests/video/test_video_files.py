@@ -1,10 +1,12 @@
 """Video as people save it."""
 
+import av
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
-from multicache import InputError, SettingError
+from multicache import InputError, SettingError, TooLargeError
 from multicache.vision import caption_stream
 from multicache.vision.sources import Reader
 from tests.video.stage import ffmpeg, read_scene, scene, write_video
@@ -54,6 +56,30 @@ def test_rotation_is_as_ffmpeg_shows_it(tmp_path, captions, degrees):
     ffmpeg("-i", turned, tmp_path / "shown.png")
     shown = cv2.imread(tmp_path / "shown.png")
     assert cv2.absdiff(captions(turned)[0].frame, shown).mean() < 2
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_a_mirrored_video_is_as_ffmpeg_shows_it(tmp_path, captions, degrees):
+    with av.open(tmp_path / "a.mp4", "w") as file:
+        stream = file.add_stream("mpeg4", width=320, height=180)
+        stream.set_display_rotation(degrees, hflip=True)
+        file.mux(stream.encode(av.VideoFrame.from_ndarray(scene("red"), "bgr24")) + stream.encode())
+    ffmpeg("-i", tmp_path / "a.mp4", tmp_path / "shown.png")
+    shown = cv2.imread(tmp_path / "shown.png")
+    assert cv2.absdiff(captions(tmp_path / "a.mp4")[0].frame, shown).mean() < 2
+
+
+@pytest.mark.parametrize("name", ["a.webp", "a.png", "a.avif"])
+def test_an_animated_picture_is_a_video(tmp_path, captions, name):
+    first, second = (Image.fromarray(scene(each)[..., ::-1]) for each in ("empty", "red"))
+    first.save(tmp_path / name, save_all=True, append_images=[second], duration=500)
+    assert [(c.time, c.text) for c in captions(tmp_path / name)] == [(0, "empty"), (0.5, "red")]
+
+
+def test_wide_pixels_count_towards_the_limit(tmp_path, captions):
+    video = write_video(tmp_path / "a.mkv", ["red"], "-vf", "setsar=2000:max=2000", "-c:v", "ffv1")
+    with pytest.raises(TooLargeError, match="80,000,000"):
+        captions(video)
 
 
 def test_odd_sizes_and_wide_pixels(tmp_path, captions):
@@ -133,6 +159,16 @@ def test_what_is_no_video(tmp_path, captions):
 def test_a_bad_rate(captions, fps):
     with pytest.raises(SettingError, match="fps"):
         captions([scene("red")], fps=fps)
+
+
+def test_frames_whose_clock_starts_again_are_still_sampled(captions):
+    clips = [(time / 2, scene(name)) for name in ("red", "blue") for time in range(4)]
+    assert [c.text for c in captions(clips, fps=1)] == ["red", "red", "blue", "blue"]
+
+
+def test_nothing_past_the_duration_goes_to_the_vlm(tmp_path, cache, vlm):
+    stream = caption_stream(write_video(tmp_path / "a.mp4", STORY), vlm, cache=cache, duration=1)
+    assert (stream.length, len(list(stream)), vlm.seen) == (1, 10, ["empty"])
 
 
 def test_a_folder_is_read_in_natural_order(tmp_path, captions):
