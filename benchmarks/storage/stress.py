@@ -165,6 +165,8 @@ def run(location, operations, server=None, snapshot=False, outage=3):
     if server:
         later = sum(began > restarted for record in records for *_, began in record[2])
         tally.update({"hits after the restart": later, "FAULT: never recovered": not later})
+    else:
+        tally["FAULT: writes refused"] = sum(tally[f"{kind} refused"] for kind in MIX)
     return tally
 
 

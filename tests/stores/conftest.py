@@ -38,9 +38,10 @@ def cluster_nodes(redis_installed, tmp_path_factory):
 @pytest.fixture
 def own_redis(redis_installed, tmp_path):
     """Starts, with the given options, a server that the test may kill."""
+    numbers = itertools.count()
     with ExitStack() as stack:
         yield lambda *options: stack.enter_context(
-            servers.RedisServer(tmp_path / "redis", *options)
+            servers.RedisServer(tmp_path / f"redis{next(numbers)}", *options)
         )
 
 

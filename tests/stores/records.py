@@ -2,7 +2,9 @@
 
 import hashlib
 
-from multicache.stores.records import NEVER, Limits, NewAnswer, NewKey, Rank
+import pytest
+
+from multicache.stores.records import NEVER, FencedError, Limits, NewAnswer, NewKey, Rank
 
 STATIC, DYNAMIC, OTHER = "text/static/0a", "text/dynamic/0a", "text/dynamic/0b"
 ROOMY = Limits(capacity=1_000_000, max_bytes=2**40)
@@ -43,3 +45,10 @@ def verdict(store, query, on):
     """The verdict on `query` and the answer that the key of `on` points at."""
     (entry,) = store.fetch([found(store, on).key_id], digest(query), 0)
     return entry.verdict
+
+
+def assert_starts_again(store, before):
+    assert store.changes(before.revision).changes is None
+    assert store.invalidations(before.fence) is None
+    with pytest.raises(FencedError):
+        store.add([answer("late")], ROOMY, 0, fence=before.fence)

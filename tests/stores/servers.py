@@ -70,18 +70,23 @@ class RedisServer:
 
 
 @contextmanager
+def cluster_node(folder, peers):
+    node = RedisServer(folder, "--cluster-enabled", "yes")
+    node.options += ["--cluster-port", node.second_port]
+    with node:
+        for peer in peers:
+            node.client.execute_command("CLUSTER MEET", "127.0.0.1", peer.port, peer.second_port)
+        yield node
+
+
+@contextmanager
 def redis_cluster(folder):
     """Three primaries, each with a third of the slots."""
     with ExitStack() as stack:
         nodes = []
         for number, slots in enumerate([(0, 5460), (5461, 10922), (10923, 16383)]):
-            node = RedisServer(Path(folder) / str(number), "--cluster-enabled", "yes")
-            node.options += ["--cluster-port", node.second_port]
-            stack.enter_context(node).client.execute_command("CLUSTER ADDSLOTSRANGE", *slots)
-            for peer in nodes:
-                node.client.execute_command(
-                    "CLUSTER MEET", "127.0.0.1", peer.port, peer.second_port
-                )
+            node = stack.enter_context(cluster_node(Path(folder) / str(number), nodes))
+            node.client.execute_command("CLUSTER ADDSLOTSRANGE", *slots)
             nodes.append(node)
         eventually(lambda: all(n.client.cluster("INFO")["cluster_state"] == "ok" for n in nodes))
         yield nodes

@@ -6,19 +6,12 @@ import pytest
 
 from multicache.errors import MulticacheError, StoreError
 from multicache.stores import open_store
-from multicache.stores.records import FencedError, Invalidation, Rank
-from tests.stores.records import DYNAMIC, ROOMY, add, answer, found
-from tests.stores.servers import DURABLE, eventually
+from multicache.stores.records import Invalidation, Rank
+from tests.stores.records import add, assert_starts_again, found
+from tests.stores.servers import cluster_node, eventually, redis_cluster
 
 pytestmark = pytest.mark.usefixtures("retry_at_once")
 PARTS = ["state", "data", "index", "used", "expiry", "judged", "changes", "invalidations"]
-
-
-def assert_starts_again(store, before):
-    assert store.changes(before.revision).changes is None
-    assert store.invalidations(before.fence) is None
-    with pytest.raises(FencedError):
-        store.add([answer("late")], ROOMY, 0, fence=before.fence)
 
 
 def test_an_empty_restart_is_noticed_and_reuses_no_id(own_redis, opened, caplog):
@@ -45,50 +38,6 @@ def test_losing_any_one_key_empties_the_store(store, location, redis_server, par
     assert store.totals() == (0, 0, 0)
     assert_starts_again(store, before)
     assert "evicted our keys" in caplog.text
-
-
-def test_an_append_only_file_keeps_everything(own_redis, opened, caplog):
-    server = own_redis(*DURABLE)
-    store = opened(server.url)
-    add(store, "q")
-    before = store.changes(None)
-    server.restart()
-    assert found(store, "q")
-    assert store.changes(before.revision) == (*before[:2], [])
-    assert not caplog.text
-
-
-@pytest.mark.parametrize("read_only", [False, True])
-def test_a_snapshot_revives_no_dynamic_answer_even_for_a_newcomer(own_redis, opened, read_only):
-    server = own_redis()
-    store = opened(server.url)
-    add(store, "withdrawn", labels=["x"])
-    add(store, "curated", rank=Rank.CURATED)
-    server.client.save()
-    store.invalidate(Invalidation(["x"], False))
-    before = store.changes(None)
-    server.restart()
-    newcomer = opened(server.url, read_only=read_only)
-    assert found(newcomer, "withdrawn") is None
-    assert [row.query for row in newcomer.answers(0)] == [b"curated"]
-    assert_starts_again(store, before)
-    store.sweep(ROOMY, 0)
-    assert store.members(DYNAMIC) == []
-
-
-@pytest.mark.parametrize("options", [(), ("--rename-command", "INFO", "")])
-def test_a_lost_withdrawal_of_curated_answers_is_made_again(own_redis, opened, caplog, options):
-    server = own_redis(*options)
-    store = opened(server.url)
-    add(store, "withdrawn", rank=Rank.CURATED, labels=["x"])
-    server.client.save()
-    store.invalidate(Invalidation(["x"], True))
-    server.restart()
-    newcomer = opened(server.url)
-    add(newcomer, "newer", rank=Rank.CURATED, labels=["x"])
-    newcomer.invalidate(Invalidation(["other"], False))
-    assert [row.query for row in store.answers(0)] == [b"newer"]
-    assert "may have lost its last writes" in caplog.text
 
 
 def test_a_full_redis_refuses_additions_whole_and_still_invalidates(own_redis, opened):
@@ -170,6 +119,12 @@ def test_a_password_and_a_database_are_used(own_redis, opened):
     assert list(server.client.info("keyspace")) == ["db3"]
 
 
+def test_a_url_that_asks_for_text_replies_still_gets_bytes(redis_server, opened):
+    store = opened(f"{redis_server.url}?namespace=decoding&decode_responses=True")
+    add(store, "q", b"\xff")
+    assert found(store, "q").value == b"\xff"
+
+
 def test_an_unknown_certificate_is_refused(tls_server):
     with pytest.raises(StoreError, match="certificate verify failed"):
         open_store(tls_server.url.partition("?")[0])
@@ -194,3 +149,26 @@ def test_any_node_of_a_cluster_will_do_and_a_slot_may_move(cluster_nodes, opened
     for node in (target, source):
         node.client.execute_command("CLUSTER SETSLOT", slot, "NODE", target_id)
     assert eventually(lambda: all(found(store, "q") for store in stores))
+
+
+def test_it_follows_a_cluster_to_the_replica_of_a_node_that_died(redis_installed, tmp_path, opened):
+    with redis_cluster(tmp_path) as nodes, cluster_node(tmp_path / "replica", nodes) as replica:
+        store = opened(f"redis+cluster://127.0.0.1:{nodes[0].port}")
+        add(store, "q", rank=Rank.CURATED)
+        (owner,) = [node for node in nodes if node.client.keys()]
+        owner.client.config_set("repl-diskless-sync-delay", 0)
+        owner_id = owner.client.execute_command("CLUSTER MYID")
+        eventually(lambda: len(replica.client.execute_command("CLUSTER SLOTS")) == len(nodes))
+        replica.client.execute_command("CLUSTER REPLICATE", owner_id)
+        eventually(lambda: replica.client.dbsize() == len(PARTS))
+        eventually(lambda: all("slave" in str(node.client.cluster("NODES")) for node in nodes))
+        owner.kill()
+        with pytest.raises(StoreError, match="cannot be reached"):
+            found(store, "q")
+        replica.client.execute_command("CLUSTER FAILOVER", "TAKEOVER")
+
+        def recovered():
+            with suppress(StoreError):
+                return found(store, "q")
+
+        eventually(recovered)

@@ -1,6 +1,7 @@
 """SQL and Lua are written apart. Under any order of calls they must hold the same things."""
 
 import random
+import re
 
 import pytest
 
@@ -86,5 +87,7 @@ def test_redis_keeps_nothing_of_what_was_removed(store, location, redis_server):
     prefix = f"{{multicache:{location.rpartition('=')[2]}}}:"
     assert redis_server.client.hkeys(prefix + "data") == [b""]
     for part in ("index", "used", "expiry", "judged"):
-        assert redis_server.client.zrange(prefix + part, 0, -1) == [b""]
+        members = redis_server.client.zrange(prefix + part, 0, -1)
+        # The log of withdrawn curated answers is bounded, and has only numbers.
+        assert [each for each in members if not re.fullmatch(rb"w\d{32}", each)] == [b""]
     assert store.totals() == (0, 0, 0)

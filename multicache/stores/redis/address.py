@@ -33,6 +33,8 @@ def parse_address(url: str) -> Address:
     database = options.get("db", parts.path.strip("/") or "0")
     if not database.isdecimal() or "@" in parts.path:
         raise malformed
+    # An application's own URL may have it, and the store's replies are not text.
+    options.pop("decode_responses", None)
     namespace = options.pop("namespace", "default")
     if not re.fullmatch(r"[\w.:-]+", namespace, re.ASCII):
         raise SettingError("A store's namespace has only letters, digits and . : _ -")

@@ -10,12 +10,14 @@ local STATE, DATA, INDEX, USED, EXPIRY, JUDGED, CHANGES, INVALIDATIONS = unpack(
 -- INDEX is sorted as text, and read by prefix:
 --   m<partition> <kin> <key> <answer>    k<answer><key>    j<answer><digest>
 --   l<label> <answer>                    d<partition> <digest> <answer>    a<answer>
+--   w<stamp><answer>, last in the order: the log of curated answers that were removed
 -- USED, EXPIRY and JUDGED order keys and judges' verdicts for removal. The last two are logs.
 
 local call = redis.call
 local MODEL, CURATED = '1', '5'
 local APPROVED, REJECTED, REJECTED_BY_USER = '1', '0', 'u'
 local state
+local withdrew = false
 
 -- Ids, revisions and fences are 16 digits of microseconds, so none comes twice even if Redis
 -- loses its data. They travel as text: Lua would print such a number rounded.
@@ -64,19 +66,19 @@ local function load_answer(id)
   if not packed then return nil end
   local answer = {id = id}
   answer.partition, answer.digest, answer.rank, answer.expires, answer.labels, answer.size,
-    answer.hits = cmsgpack.unpack(packed)
+    answer.hits, answer.renewed = cmsgpack.unpack(packed)
   return answer
 end
 
 local function save_answer(answer)
   call('HSET', DATA, 'a' .. answer.id, cmsgpack.pack(answer.partition, answer.digest, answer.rank,
-    answer.expires, answer.labels, answer.size, answer.hits))
+    answer.expires, answer.labels, answer.size, answer.hits, answer.renewed))
 end
 
 -- Of a key or an answer. What is older than the epoch may have been withdrawn: see main.lua.
 local function is_live(record, now)
   return record and tonumber(record.expires) > now
-    and (record.rank == CURATED or tonumber(record.id) > state.epoch)
+    and (record.rank == CURATED or (tonumber(record.id) > state.epoch and not state.in_doubt))
 end
 
 local function log_change(key, answer)
@@ -140,6 +142,10 @@ local function remove_answer(answer)
   call('HDEL', DATA, 'a' .. id, 'v' .. id, 'q' .. id)
   call('ZREM', INDEX, 'a' .. id, place(answer.partition, answer.digest) .. ' ' .. id)
   count_answer(answer, -1)
+  if answer.rank == CURATED then
+    call('ZADD', INDEX, 0, 'w' .. stamp() .. id)
+    withdrew = true
+  end
 end
 
 local function remove_if_keyless(answer_id)

@@ -9,7 +9,6 @@ from typing import Any
 from multicache.errors import SettingError, StoreError
 from multicache.stores.outage import BRIEF_WAIT, PATIENT_WAIT
 from multicache.stores.records import (
-    NEVER,
     Change,
     Entry,
     Feed,
@@ -24,7 +23,8 @@ from multicache.stores.records import (
     Totals,
 )
 from multicache.stores.redis.address import parse_address
-from multicache.stores.redis.server import Argument, Server, UnreachableError
+from multicache.stores.redis.connection import Argument, Connection, UnreachableError
+from multicache.stores.redis.server import Server
 from multicache.stores.rules import check_fit, is_users_write, pack_labels, pages, unpack_labels
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,9 @@ class RedisStore:
 
     def __init__(self, url: str, *, read_only: bool = False) -> None:
         self.shared = True
-        self._server = Server(parse_address(url), read_only=read_only)
+        self._read_only = read_only
+        self._connection = Connection(parse_address(url), read_only=read_only)
+        self._server = Server(self._connection)
         try:
             self.totals()
         except (TypeError, ValueError) as error:
@@ -144,13 +146,8 @@ class RedisStore:
         self._write("remove_key", (int(key_id),))
 
     def invalidate(self, invalidation: Invalidation) -> int:
-        labels = pack_labels(invalidation.labels)
-        removed, fence = self._write(
-            "invalidate", (labels, int(invalidation.curated), NEVER), PATIENT_WAIT
-        )
-        if invalidation.curated:
-            self._server.remember_withdrawal(fence, labels)
-        return int(removed)
+        reach = (pack_labels(invalidation.labels), int(invalidation.curated))
+        return int(self._write("invalidate", reach, PATIENT_WAIT))
 
     def invalidations(self, fence: int) -> tuple[list[Invalidation], int] | None:
         current, lines = self._server.run("invalidations", (fence,))
@@ -210,13 +207,13 @@ class RedisStore:
         self._server.adopt()
 
     def close(self) -> None:
-        self._server.close()
+        self._connection.close()
 
     def _write(
         self, call: str, arguments: Sequence[Argument], wait: float = BRIEF_WAIT, lease: str = ""
     ) -> Any:
-        if self._server.read_only:
-            raise StoreError(f"{self._server.name} is open read-only.")
+        if self._read_only:
+            raise StoreError(f"{self._connection.name} is open read-only.")
         return self._server.run(call, arguments, wait, lease)
 
     def _paged(self, call: str, size: int, *arguments: Argument) -> Iterator[Any]:

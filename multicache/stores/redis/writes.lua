@@ -38,7 +38,7 @@ end
 
 local function renew(answer, key, labels)
   detach_labels(answer)
-  answer.labels, answer.expires = labels, key.expires
+  answer.labels, answer.expires, answer.renewed = labels, key.expires, stamp()
   attach_labels(answer)
   save_answer(answer)
   remove_verdict(answer.id .. key.digest)
@@ -216,15 +216,14 @@ local function strip_curated(answer)
   end
 end
 
--- `before` spares newer answers, when an invalidation that Redis lost is made again.
 function removals.invalidate()
-  local labels, curated, before = argument(), argument(), number()
+  local labels, curated = argument(), argument()
   local removed = 0
   for _, id in ipairs(labelled(labels)) do
-    local answer = tonumber(id) < before and load_answer(id)
-    if answer and answer.rank == CURATED and curated == '0' then
+    local answer = load_answer(id)
+    if answer.rank == CURATED and curated == '0' then
       strip_curated(answer)
-    elseif answer then
+    else
       remove_answer(answer)
       removed = removed + 1
     end
@@ -233,7 +232,18 @@ function removals.invalidate()
   state.fence = state.serial
   call('ZADD', INVALIDATIONS, fence, table.concat({fence, curated, labels}, ' '))
   call('ZREMRANGEBYRANK', INVALIDATIONS, 0, -INVALIDATIONS_KEPT - 2)
-  return {removed, state.fence}
+  return removed
+end
+
+-- Takes lines of the log of withdrawals, and spares an answer that was curated again since.
+function removals.withdraw_again()
+  for line in argument do
+    local answer = load_answer(string.sub(line, 17))
+    if answer and tonumber(answer.renewed or 0) < tonumber(string.sub(line, 1, 16)) then
+      if READ_ONLY then error(redis.error_reply('ROLLED BACK')) end
+      remove_answer(answer)
+    end
+  end
 end
 
 -- Does a bounded share of the work, and says whether all is done.

@@ -105,7 +105,8 @@ class Database:
 
     def scrub(self, *, withdrawn: bool = False) -> None:
         """Empty the write-ahead log if it holds withdrawn text, or leave that to the next call."""
-        self._log_holds_withdrawn |= withdrawn
+        if withdrawn:
+            self._log_holds_withdrawn = True
         if self._path is None or not self._log_holds_withdrawn:
             return
         deadline = time.monotonic() + (BRIEF_WAIT if withdrawn else 0)
