@@ -20,6 +20,7 @@ Timed = tuple[float, Callable[[], Frame]]
 """A frame's time, and a call that makes its pixels: frames that are not sampled cost less."""
 
 NETWORK_TIMEOUT = 5.0
+_DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS)}  # Opening a file decodes a frame too.
 _NETWORK_OPTIONS = {
     "rtsp_transport": "tcp",
     "analyzeduration": "500000",
@@ -51,7 +52,7 @@ class Video:
             self._container = av.open(
                 location,
                 "r",
-                options=_NETWORK_OPTIONS if remote else None,
+                options=_DECODER_OPTIONS | (_NETWORK_OPTIONS if remote else {}),
                 timeout=(2 * NETWORK_TIMEOUT, NETWORK_TIMEOUT) if remote else None,
             )
         self._format = self._container.format.name
@@ -116,7 +117,7 @@ class Video:
         ):
             raise InputError(f"{self._name!r} holds no video that can be decoded.")
         self._check_size(stream.cctx.width, stream.cctx.height)
-        stream.cctx.options = {"max_pixels": str(MAX_PIXELS)}
+        stream.cctx.options = dict(_DECODER_OPTIONS)
         return stream
 
     def _check_size(self, width: int, height: int) -> None:
@@ -154,6 +155,11 @@ class Video:
                 played.keep(key, None)
             try:
                 frames = self._stream.decode(packet)
+            except av.ArgumentError:
+                raise InputError(
+                    f"The video {self._name!r} has a frame that is damaged, "
+                    f"or past {MAX_PIXELS:,} pixels."
+                ) from None
             except av.InvalidDataError:
                 if good_until is not None and _end(packet) > good_until + _LONGEST_DAMAGE:
                     raise InputError(

@@ -82,6 +82,13 @@ def test_wide_pixels_count_towards_the_limit(tmp_path, captions):
         captions(video)
 
 
+def test_a_huge_frame_is_refused(tmp_path, captions):
+    pixel = b"\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\1\0\1\0\0\2\2D\1\0;"
+    (tmp_path / "a.gif").write_bytes(b"GIF89a" + (15_000).to_bytes(2, "little") * 2 + pixel)
+    with pytest.raises(InputError, match="80,000,000"):
+        captions(tmp_path / "a.gif")
+
+
 def test_odd_sizes_and_wide_pixels(tmp_path, captions):
     (odd,) = captions(write_video(tmp_path / "a.mp4", ["red"], size=(161, 91)))
     assert (odd.text, odd.frame.shape) == ("red", (91, 161, 3))
