@@ -12,13 +12,16 @@ jobs:
   test:
     runs-on: ubuntu-latest
     timeout-minutes: 30
+    env:
+      PIP_NO_CACHE_DIR: "1" # A second copy of torch could fill the disk.
     strategy:
+      fail-fast: false
       matrix:
         python: ["3.11", "3.13"]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
-      - run: sudo apt-get update && sudo apt-get install -y ffmpeg redis-server xvfb libgl1
+      - run: sudo apt-get update && sudo apt-get install -y ffmpeg redis-server libgl1
       - run: make test
