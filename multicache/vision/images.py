@@ -67,7 +67,8 @@ def _from_pillow(image: Image.Image) -> Frame:
     _check_size(*image.size)
     image = ImageOps.exif_transpose(image)
     if image.mode == "F":
-        return _from_array(np.asarray(image) / 255)
+        floats = np.asarray(image)  # Files run from 0 to 1, and Pillow's own from 0 to 255.
+        return _from_array(floats / 255 if floats.max() > 1 else floats)
     if image.mode.startswith("I"):
         grey = np.asarray(image).clip(0, 65535).astype(np.uint16)
         clear = grey == image.info.get("transparency", -1)
@@ -104,7 +105,8 @@ def _eight_bit(array: NDArray[Any]) -> Frame:
     if array.dtype == np.uint8:
         return array
     if array.dtype == np.uint16:
-        return np.asarray(array >> 8, np.uint8)
+        # 8-bit pictures in a wider type would all be black, and so be one query.
+        return np.asarray(array >> 8 if array.max() > 255 else array, np.uint8)
     if array.dtype.kind in "bf" and array.min() >= 0 and array.max() <= 1:
         return np.asarray(np.rint(array * np.float32(255)), np.uint8)
     raise InputError(

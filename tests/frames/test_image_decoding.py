@@ -71,6 +71,14 @@ def test_arrays_of_other_depths_and_layouts():
     assert np.array_equal(decode_image(frame[..., 0]), frame[..., [0, 0, 0]])
 
 
+def test_small_numbers_in_a_wide_type_do_not_all_turn_black():
+    grey = yard()[..., 0]
+    image = Image.fromarray(grey)
+    float_tiff = saved(Image.fromarray(grey / np.float32(255)), "TIFF")
+    for form in (grey.astype(np.uint16), image.convert("I"), image.convert("F"), float_tiff):
+        assert np.array_equal(decode_image(form), decode_image(grey))
+
+
 @pytest.mark.parametrize("ink", ["black", "white"])
 def test_a_shape_on_transparency_stays_visible(ink):
     image = Image.new("RGBA", (20, 20))
