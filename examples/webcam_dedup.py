@@ -57,7 +57,7 @@ def show(picture):
 
 def watch(stream, window):
     savings, is_news = Savings(), News()
-    now, new_until, regions = 0, 0, ()
+    now, printed, new_until, regions = 0, 0, 0, ()
     with stream, suppress(KeyboardInterrupt):
         for caption in stream:
             if window and not now:
@@ -65,7 +65,9 @@ def watch(stream, window):
             now = max(now, caption.time)
             savings.add(caption)
             if is_news(caption):
-                print(f"{caption.time:6.1f} s  {caption.label:<7}  {words(caption)!r}", flush=True)
+                printed = max(printed, caption.time)
+                line = f"{caption.time:6.1f} s  {caption.label:<7}  {words(caption)!r}"
+                print(line if caption.time == printed else f"{line} (earlier)", flush=True)
             if caption.label == "new":
                 new_until = now + NEW_FOR  # One frame is too short to read it.
             if caption.regions or (caption.status == "ok" and now > new_until):

@@ -37,6 +37,7 @@ class CaptionOutput:
         self._changes_only, self._key_frames, self._report = changes_only, key_frames, report
         self._named, self._length = named, length
         self._is_news = News()
+        self._latest_news: dict[str, float] = {}
         self._writers: list[Callable[[Caption], None]] = []
         self._lines: list[tuple[TextIO, str]] = []
         self._started = False
@@ -53,6 +54,8 @@ class CaptionOutput:
             self._start(caption.source)
         self.savings.add(caption)
         is_news = self._is_news(caption)
+        if is_news and caption.time >= self._latest_news.get(caption.source, 0):
+            self._latest_news[caption.source] = caption.time
         for file, form in self._lines:
             if is_news or (form == "jsonl" and not self._changes_only):
                 with tqdm.external_write_mode(file):
@@ -99,5 +102,7 @@ class CaptionOutput:
     def _line(self, caption: Caption) -> str:
         when = f"{caption.clock:%Y-%m-%d %H:%M:%S}" if caption.clock else timestamp(caption.time)
         text = str(caption.text) if caption.status == "ok" else caption.reason
+        if caption.time < self._latest_news[caption.source]:
+            text = f"(earlier) {text}"  # Or the last line would pass for the present scene.
         source = f"{caption.source}  " if self._named else ""
         return printable(f"{when}  {source}{caption.label:<7}  {' '.join(text.split())}")

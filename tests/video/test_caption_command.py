@@ -12,7 +12,8 @@ from click.testing import CliRunner
 
 import multicache
 from multicache.cli import main
-from multicache.vision import Caption
+from multicache.cli.caption_output import CaptionOutput
+from multicache.vision import Caption, LocalCaptioner
 from multicache.vision.outputs import Subtitles
 from tests.video.servers import free_port, mjpeg_camera, vision_endpoint
 from tests.video.stage import Thumbnails, ffmpeg, write_video
@@ -55,6 +56,15 @@ def test_timed_captions_then_the_savings(run, monkeypatch):
     ]
     assert summary.startswith("6 frames, 2 VLM calls, about ")
     assert "for-openai-only" not in str(run.requests)
+
+
+def test_a_late_caption_does_not_pass_for_the_present(capsys):
+    settings = {"changes_only": False, "key_frames": None, "report": None, "length": None}
+    output = CaptionOutput("text", {}, LocalCaptioner(), named=True, **settings)
+    for source, time in [("door", 5), ("yard", 3), ("door", 1)]:
+        output.add(Caption(text="red", time=time, frame=None, source=source, changed=True))
+    marked = ["(earlier)" in line for line in capsys.readouterr().out.splitlines()]
+    assert marked == [False, False, True]
 
 
 def test_json_lines_keep_standard_output_to_themselves(run):
