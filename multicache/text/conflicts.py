@@ -7,9 +7,11 @@ from itertools import product
 from multicache.modality import Objection
 from multicache.text.difference import Difference, middles
 from multicache.text.lexicon import english
+from multicache.text.names import hidden_name, renamed
 from multicache.text.roles import owned, reordered, turned
 
 _NEGATING_PREFIXES = ("un", "in", "im", "il", "ir", "dis", "de", "non", "mis", "anti")
+_BEFORE_PAST = ("i", "we", "i've", "we've", "have", "already", "just", "was", "were", "been", "got")
 _SMALL_EDIT = 3
 """The most terms that the differing stretch of a near-verbatim pair holds."""
 _UNRELATED = 6
@@ -112,22 +114,18 @@ def _negated(sequence: Sequence[str]) -> list[str]:
     ]
 
 
-def _names(d: Difference) -> Objection | None:
-    ours = d.new_only and d.new_only & d.new.names
-    theirs = d.old_only and d.old_only & d.old.names
-    if (ours and (theirs or not d.old_only)) or (theirs and not d.new_only):
-        return Objection("name", f"The names differ: {d.describe(ours, theirs)}")
-    if d.new.text.lower() == d.old.text.lower() and d.new.cased and d.old.cased:
-        # Polish and polish, MB and Mb. Two changed capitals are rather a matter of style.
-        changed = [pair for pair in zip(d.new.words, d.old.words, strict=False) if len({*pair}) > 1]
-        if len(changed) == 1 and changed[0][0] != d.new.words[0] and _case_counts(*changed[0]):
-            return Objection("name", "{!r} and {!r} may be different words.".format(*changed[0]))
+def _already_done(d: Difference) -> Objection | None:
+    """An order, and a report that it was carried out: cancel my order, I cancelled my order."""
+    if d.new.topic != d.old.topic:
+        return None
+    for one, other in ((d.new, d.old), (d.old, d.new)):
+        if one.sequence and (verb := one.sequence[0]) in one.topic and verb in one.spellings:
+            past = other.written.get(verb, verb)
+            if past.lower() != verb and past.endswith("ed"):
+                place = other.words.index(past)
+                if not place or other.words[place - 1].lower() in _BEFORE_PAST:
+                    return Objection("replaced", f"The tenses differ: {d.describe([verb], [verb])}")
     return None
-
-
-def _case_counts(one: str, other: str) -> bool:
-    lists = english().lists
-    return len(one) > 1 and (len(one) == 2 or (lists(one) and lists(other)))
 
 
 def _template(d: Difference) -> Objection | None:
@@ -181,10 +179,12 @@ _CHECKS = (
     _quotes,
     _contrast,
     _negation,
-    _names,
+    renamed,
     turned,
     owned,
     _small_edit,
     reordered,
     _template,
+    hidden_name,
+    _already_done,
 )

@@ -21,6 +21,7 @@ _TOKEN = re.compile(
     | (?<![\w-])--?[^\W\d][\w-]*                    # a command's flag
     | (?<![^\W\d]{2})(?<![^\W\d]{2}\ )-(?!\ ?[^\W\d]{2}) | (?<=\ )-(?=[\d.])   # a minus sign
     | (?<=[A-Z])-(?!\w)                             # blood type O-
+    | (?<=\d)['"](?![^\W\d])                       # feet, inches
     | !=|\n|[^\s'"`\-\u2013\u2014]
     """,
     re.VERBOSE,

@@ -18,7 +18,7 @@ def respelled(reading: Reading, other: Reading) -> str:
     if len(reading.strange) <= _MOST_MISTAKES:
         for typo in set(reading.strange) - other.spellings:
             for word in sorted(other.spellings - reading.spellings):
-                if _is_typo(typo, word):
+                if _is_typo(typo, word, is_name=typo.title() in reading.words[1:]):
                     fixes[typo] = word
                     break
     text = reading.text
@@ -28,7 +28,7 @@ def respelled(reading: Reading, other: Reading) -> str:
     return text
 
 
-def _is_typo(typo: str, word: str) -> bool:
+def _is_typo(typo: str, word: str, *, is_name: bool) -> bool:
     if abs(len(typo) - len(word)) > 1 or len(typo) < 2 or len({*typo} ^ {*word}) > 2:
         return False
     if not word.replace("'", "").isalpha():
@@ -47,4 +47,4 @@ def _is_typo(typo: str, word: str) -> bool:
     if swapped:
         return len(word) >= 4
     # Short names, commands and abbreviations lie one letter apart: Marta, Martha; sed, seed.
-    return start > 0 and len(word) >= (5 if lexicon.lists(word) else 7)
+    return start > 0 and len(word) >= (5 if lexicon.lists(word) and not is_name else 7)
