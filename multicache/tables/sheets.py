@@ -20,6 +20,7 @@ from multicache.tables.rows import Row, Unreadable
 Line = tuple[int, list[Any]]
 
 _TITLE_ROWS = 30
+_COMPARED_COLUMNS = 32
 # The first never occurs, so the commas of a file with one column stay text.
 _DELIMITERS = "\0,;\t|"
 _PLAIN_NUMBER = re.compile(r"(?P<grouped>#,##)?(?P<whole>0+)(?:\.(?P<places>0+))?(?P<percent>%?)")
@@ -30,6 +31,11 @@ class _Header(NamedTuple):
     matches: int
     number: int
     headings: list[str]
+
+    def width(self, columns: Sequence[Column]) -> int:
+        """How much of each row to read. A formatted header can run to the sheet's far edge."""
+        wanted = [at + 1 for column in columns for at in column.candidates(self.headings)]
+        return max([min(len(self.headings), _COMPARED_COLUMNS), *wanted])
 
 
 def read_delimited(path: Path, columns: Sequence[Column]) -> list[Row]:
@@ -91,7 +97,7 @@ def read_workbook(path: Path, columns: Sequence[Column], sheet: str | None) -> l
             if len(fitting := [name for name in headers if headers[name].complete]) > 1:
                 raise InputError(f"{path}: the sheets {fitting} all fit. Name one with --sheet.")
             name = max(headers, key=lambda name: headers[name][:2])
-            lines = _sheet_lines(book[name], len(headers[name].headings))
+            lines = _sheet_lines(book[name], headers[name].width(columns))
             return _rows(path, lines, headers[name], columns, f"sheet {name!r}, row")
 
 
@@ -146,10 +152,11 @@ def _rows(
     if not header.number:
         raise InputError(f"{path} is empty.")
     positions = locate(header.headings, columns, f"{path}, {unit} {header.number}")
-    named = [at for at, heading in enumerate(header.headings) if heading]
+    width = header.width(columns)
+    named = [at for at, heading in enumerate(header.headings[:width]) if heading]
     rows = []
     for number, cells in lines:
-        cells = cells + [""] * (len(header.headings) - len(cells))
+        cells = cells + [""] * (width - len(cells))
         row = Row(path, f"{unit} {number}", {name: cells[at] for name, at in positions.items()})
         # Sorting a sheet can move its header down among the rows.
         if number == header.number - 1 and len(named) > 1 and all(cells[at] for at in named):

@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 
 from multicache.errors import InputError, TooLargeError
-from multicache.tables import files
+from multicache.tables import files, sheets
 from multicache.text.faq import parse_faq, read_faq
 
 PAIRS = [
@@ -126,6 +126,15 @@ def test_a_doubtful_file_is_refused_by_name_row_and_cause(saved, name):
 
 def test_a_number_in_json_stays_as_typed(saved):
     assert read_faq(saved("faq.json", '{"Which version?": 3.10}')) == [("Which version?", "3.10")]
+
+
+def test_a_far_column_is_found_and_no_row_is_read_past_it(workbook, monkeypatch):
+    gap, read = [None] * 100, []
+    header = ["question", *gap, "answer", *gap * 20, "note"]
+    path = workbook(FAQ=[header, *([f"Why {n}?", *gap, "So"] for n in range(50))])
+    monkeypatch.setattr(sheets, "_shown", lambda cell: read.append(cell) or cell.value)
+    assert read_faq(path) == [(f"Why {n}?", "So") for n in range(50)]
+    assert len(read) < 10 * len(header)
 
 
 def test_a_missing_file_is_named(tmp_path):
