@@ -20,7 +20,7 @@ from multicache.cli.options import (
 from multicache.cli.terminal import counted, printable
 from multicache.integrations.faq_contexts import faq_context
 from multicache.query import Scope
-from multicache.tables.scopes import scope_text
+from multicache.tables.scopes import UNSCOPED, scope_text
 from multicache.text.faq import Faq, gist, parse_faq
 
 SystemPrompts = Sequence[str] | Literal["any"]
@@ -86,8 +86,10 @@ def load_faq(
     pairs = [(each.question, Answer(each.answer, each.tags), each.scope) for each in faq.entries]
     count = cache.curate(pairs, context=faq_context(system_prompts), tags=tags, replace=replace)
     scopes = {scope_text(entry.scope) for entry in faq.entries}
-    where = f"the scope {min(scopes)}" if len(scopes) == 1 else f"{len(scopes):,} scopes"
-    lines = [printable(f"Curated {counted(count, 'answer')} in {where}.")]
+    where = f"in the scope {min(scopes)}" if len(scopes) == 1 else f"in {len(scopes):,} scopes"
+    if scopes == {UNSCOPED}:
+        where = "with no scope"
+    lines = [printable(f"Curated {counted(count, 'answer')} {where}.")]
     if faq.unvetted:
         lines.append(f"Left out {counted(faq.unvetted, 'row')} with 'no' under 'curated'.")
     if not replace and (others := _others(cache, faq, tags)):

@@ -109,7 +109,7 @@ def system_prompt_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @click.option(
         "--system-prompt-file",
         "files",
-        type=FILE,
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
         multiple=True,
         help="The same, from a file.",
     )

@@ -141,7 +141,8 @@ def result_of(reply: object) -> Result:
         if exchange := getattr(getattr(reply, name, None), _EXCHANGE, None):
             return cast(Exchange, exchange).result
     raise InputError(
-        f"This {type(reply).__name__} is not the reply of a wrapped client's chat call."
+        f"This {type(reply).__name__} is not the reply of a wrapped client's chat call. "
+        "Of a raw response, pass the response itself."
     )
 
 

@@ -1,4 +1,4 @@
-"""A scope as text: in a cell, on the command line and in messages."""
+"""A scope or tags as text: in a cell, on the command line and in messages."""
 
 import json
 import re
@@ -54,6 +54,10 @@ def row_scope(row: Row) -> Scope:
         return _checked(cell) if isinstance(cell, dict) else parse_scope(cell)
     except InputError as error:
         raise row.error(str(error)) from error
+
+
+def split_tags(text: str) -> list[str]:
+    return [tag.strip() for tag in text.split(",") if tag.strip()]
 
 
 def _checked(scope: Any) -> Scope:

@@ -10,7 +10,7 @@ from multicache.query import Scope
 from multicache.tables.columns import Column
 from multicache.tables.reading import read_table
 from multicache.tables.rows import Row
-from multicache.tables.scopes import row_scope, scope_text
+from multicache.tables.scopes import row_scope, scope_text, split_tags
 from multicache.text.modality import MAX_PROMPT_CHARACTERS
 from multicache.values import pack_value
 
@@ -130,7 +130,7 @@ def row_prompt(row: Row, column: str) -> str:
 def tags_text(tags: Sequence[str]) -> str:
     """Tags as a cell holds them: between commas, or as a JSON list where that would alter one."""
     text = ", ".join(tags)
-    if _split(text) == list(tags) and not text.startswith("["):
+    if split_tags(text) == list(tags) and not text.startswith("["):
         return text
     return json.dumps(list(tags), ensure_ascii=False)
 
@@ -159,16 +159,12 @@ def _tags(row: Row) -> list[str]:
     if not isinstance(tags, list):
         text = row.text("tag")
         try:
-            tags = json.loads(text) if text.startswith("[") else _split(text)
+            tags = json.loads(text) if text.startswith("[") else split_tags(text)
         except (ValueError, RecursionError) as error:
             raise row.error(f"the tags start with '[' but are not a JSON list: {error}.") from error
     if not all(isinstance(tag, str) and tag for tag in tags):
         raise row.error("each tag must be text.")
     return list(tags)
-
-
-def _split(text: str) -> list[str]:
-    return [tag.strip() for tag in text.split(",") if tag.strip()]
 
 
 def _confine(entries: Sequence[FaqEntry], scope: Scope) -> None:

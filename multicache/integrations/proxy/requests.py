@@ -11,7 +11,7 @@ from multicache.errors import InputError
 from multicache.integrations.chat.settings import Settings
 from multicache.integrations.wire.headers import PREFIX
 from multicache.query import Scope
-from multicache.tables.scopes import parse_scope
+from multicache.tables.scopes import parse_scope, split_tags
 
 MAX_BODY_BYTES = 64 * 2**20
 
@@ -63,13 +63,9 @@ def confined(named: Scope, only: Scope) -> Scope:
     return named
 
 
-def _tags(text: str) -> list[str]:
-    return [tag.strip() for tag in text.split(",") if tag.strip()]
-
-
 _READERS: dict[str, Any] = {
     "scope": parse_scope,
     "question": str,
-    "tags": _tags,
+    "tags": split_tags,
     "ttl": float,
 }
