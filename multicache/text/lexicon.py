@@ -52,6 +52,7 @@ class Lexicon:
         self.foreign = frozenset(self._classes["foreign"])
         self.prepositions = frozenset(self._classes["preposition"])
         self.questions = frozenset(self._classes["question"])
+        self.languages = frozenset(self._classes["language"])
         self.fillers = frozenset(self._terms(" ".join(self._classes["filler"])))
         self.light = self.fillers.union(self._terms(" ".join(self._classes["light"])))
         self.verbatim = frozenset(self._terms(" ".join(self._classes["verbatim"])))

@@ -29,6 +29,12 @@ _TOKEN = re.compile(
 _MARKS = re.compile(r"""["`:\n(\[{]|\B'""")
 _QUOTED = re.compile(r"""`+([^`]+)`|"([^"]+)"|(?<!\w)'([^']+(?:(?<=\w)'\w[^']*)?)'(?!\w)""")
 _PAYLOAD = re.compile(r"(?::\s|\n)\s*(\S.*)", re.DOTALL)
+_AFTER_QUESTION = re.compile(r"\?\s+(\S.*)", re.DOTALL)
+_WORKS_ON_PAYLOAD = re.compile(
+    r"\b(?:correct|fix|edit|repeat|reverse|count|sort|encode|decode|encrypt|decrypt|hash)\b"
+    r"[^.?!:\n]{0,40}:\s|\bcorrect english\b",
+    re.IGNORECASE,
+)
 _CODE = re.compile(r"[={}\[\]]|\w\(|\([\w\s.]*[-+*/^,]\s?\w?[\d.]*\)|\(\w?[\d.]*\)")
 _CODE_SPAN = re.compile(r"[(\[{].*[)\]}]", re.DOTALL)
 _GROUPED = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?")
@@ -154,8 +160,7 @@ def read(text: str) -> Reading:
     if lexicon.grammar.issuperset(sequence):  # "Thank you!" is not courtesy if it is all there is.
         sequence = [term for term in plain if term != BREAK]
     topic = frozenset(sequence) - lexicon.grammar
-    counts_letters = "how_many" in sequence and any(len(t) == 1 and t.isalpha() for t in topic)
-    about_words = counts_letters or not lexicon.verbatim.isdisjoint(topic)
+    about_words = _is_about_words(text, sequence, topic)
     return Reading(
         text,
         words,
@@ -191,11 +196,28 @@ def _is_listed_name(word: str) -> bool:
     return len(bare) > 2 and not lexicon.lists(bare) and lexicon.lists(bare.title())
 
 
+def _is_about_words(text: str, sequence: list[str], topic: frozenset[str]) -> bool:
+    lexicon = english()
+    if not lexicon.verbatim.isdisjoint(topic):
+        return True
+    if "how_many" in sequence and any(len(term) == 1 and term.isalpha() for term in topic):
+        return True
+    if (
+        sequence[:2] == ["what", "is"]
+        and sequence[-2] == "in"
+        and sequence[-1] in lexicon.languages
+    ):
+        return True
+    return (":" in text or "english" in topic) and bool(_WORKS_ON_PAYLOAD.search(text))
+
+
 def _quoted(text: str, about_words: bool) -> list[str]:
-    if not _MARKS.search(text):
+    if not about_words and not _MARKS.search(text):
         return []
     quoted = ["".join(groups) for groups in _QUOTED.findall(text)]
     payload, code = _PAYLOAD.search(text), _CODE.search(text)
+    if about_words:
+        payload = payload or _AFTER_QUESTION.search(text)
     if payload and (about_words or code):
         return [*quoted, payload[1].rstrip()]
     return quoted + _CODE_SPAN.findall(text) if code else quoted
