@@ -4,7 +4,7 @@ from collections import Counter
 
 import cv2
 import numpy as np
-from multicache_encoders.clip import Clip
+from multicache_encoders.clip import Clip, named
 
 from benchmarks.frames.cases import EVENTS, NUISANCES, Studio
 from benchmarks.frames.footage import labelled_clips, screen_recording
@@ -93,7 +93,7 @@ def protocol(options):
 
     yield row("multicache", [play(clip, clip_encoder) for clip in clips])
     yield row("multicache, mean-colour encoder", [play(clip, MeanColour()) for clip in clips])
-    for method, tallies in baselines(clips, clip_encoder):
+    for method, tallies in baselines(clips, named("ViT-B-32-quickgelu/openai")):
         yield row(method, tallies)
 
 

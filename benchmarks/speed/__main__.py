@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import psutil
-from multicache_encoders.minilm_runtime import cores
+from multicache_encoders.sessions import cores
 
 from benchmarks.speed import adapters, peers, proxy, scaling
 from benchmarks.speed.bench import ROOT, Bench

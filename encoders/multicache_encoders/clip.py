@@ -1,46 +1,54 @@
-"""CLIP's image tower, through open_clip."""
+"""OpenAI's CLIP ViT-B/32 on ONNX Runtime, in 8 bits and without torch."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from multicache_encoders.device import best_device
-from multicache_encoders.torch_images import Loaded, TorchImageEncoder, digest, squashed
+from multicache_encoders.model_files import derived_model, hub_file
+from multicache_encoders.open_clip_model import OpenClip
+from multicache_encoders.sessions import Sessions
+from multicache_encoders.squares import squashed
+
+SIDE, PATCH = 224, 32
+RECIPE = "int8.1"
+"""Names the way in which clip_graph.py derives the model."""
+
+# The file that open_clip loads for ViT-B-32-quickgelu with the tag "openai".
+_REPOSITORY = "timm/vit_base_patch32_clip_224.openai"
+_REVISION = "a6f597a30f7b82c51704746581f9a4e41421e878"
+_WEIGHTS = "open_clip_model.safetensors"
+_open_model = partial(Sessions, threads=4, plain=False)
 
 
-class Clip(TorchImageEncoder):
-    """The default image encoder. `model` is "ARCHITECTURE/PRETRAINED" or an open_clip folder."""
+class Clip:
+    """The default image encoder."""
 
+    modality = "image"
     extra = "vision"
+    fingerprint = f"clip:{_REVISION[:16]}:{RECIPE}"
 
-    def __init__(self, model: str = "ViT-B-32-quickgelu/openai") -> None:
-        super().__init__()
-        self._model = model
+    def encode(self, queries: Sequence[Any]) -> NDArray[np.float32]:
+        model = derived_model(self.fingerprint, _derive, _open_model)
+        return np.vstack([model.run({"patches": _patches(frame)}, large=True) for frame in queries])
 
-    def _load(self) -> Loaded:
-        # Unlike create_model, this raises where there are no weights.
-        from open_clip import create_model_from_pretrained
 
-        if Path(self._model).is_dir():
-            names = [f"local-dir:{self._model}"]
-        elif len(names := self._model.split("/", 1)) != 2:
-            raise ValueError(f"{self._model!r} is neither a folder nor ARCHITECTURE/PRETRAINED")
-        tower = create_model_from_pretrained(*names)[0].visual.eval()
-        setup = [tower.preprocess_cfg[part] for part in ("size", "mean", "std")]
-        # The modules' names cover what has no weights, such as the activation.
-        layers = [type(module).__name__ for module in tower.modules()]
-        fingerprint = f"clip:{digest(tower, ('squash', setup, layers))}"
-        return Loaded(tower.to(best_device()), fingerprint)
+def named(model: str | None = None) -> Clip | OpenClip:
+    """The encoder for "clip", or for "clip:MODEL"."""
+    return OpenClip(model) if model else Clip()
 
-    def _embed(self, model: Any, frames: Sequence[Any]) -> Any:
-        import torch
 
-        setup = model.preprocess_cfg
-        size = np.broadcast_to(setup["size"], 2).tolist()
-        squares = np.stack([squashed(frame, *size)[..., ::-1] for frame in frames])
-        mean, spread = (np.array(setup[part], np.float32) * 255 for part in ("mean", "std"))
-        batch = torch.from_numpy((squares - mean) / spread).permute(0, 3, 1, 2)
-        with torch.inference_mode():
-            return model(batch.to(best_device()))
+def _patches(frame: Any) -> Any:
+    """A batch of one, with the BGR bytes of each patch in a row."""
+    across = SIDE // PATCH
+    grid = squashed(frame, SIDE, SIDE).reshape(across, PATCH, across, -1)
+    return grid.swapaxes(1, 2).reshape(1, across**2, -1)
+
+
+def _derive() -> bytes:
+    from multicache_encoders.clip_graph import calibration_frames, prepare
+
+    weights = hub_file(_REPOSITORY, _REVISION, _WEIGHTS)
+    return prepare(weights, map(_patches, calibration_frames()))

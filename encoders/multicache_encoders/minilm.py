@@ -1,22 +1,20 @@
 """all-MiniLM-L6-v2 on ONNX Runtime, in 8 bits and without torch."""
 
 import hashlib
-import mmap
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from multicache_encoders.minilm_runtime import WIDTH, Model, cores, shared_model
+from multicache_encoders.model_files import derived_model, hub_file
+from multicache_encoders.sessions import Sessions, cores
 
+WIDTH = 384
 RECIPE = "int8.1"
 """Names the way in which minilm_graph.py derives the model."""
 
@@ -27,6 +25,9 @@ _WEIGHTS = "onnx/model.onnx"
 _TOKENIZER = "tokenizer.json"
 _BATCH_TOKENS = 96
 """Larger batches fall out of the processor's cache, and are slower."""
+_HEADER = 8
+_LONG_PROMPT = 16
+"""In tokens. For a shorter one, waking a second thread gains little."""
 _LONGEST_WORD = 100
 """In tokens: the tokenizer reads any longer word as one unknown token."""
 
@@ -61,7 +62,7 @@ class MiniLM:
         return tokenizer
 
     def encode(self, queries: Sequence[str]) -> NDArray[np.float32]:
-        model = shared_model(self.fingerprint, self._load)
+        model = derived_model(self.fingerprint, self._derive, _Model)
         if len(queries) == 1:
             return model.vectors([self._tokens(queries[0])])
         vectors = np.empty((len(queries), WIDTH), np.float32)
@@ -92,43 +93,29 @@ class MiniLM:
                 return [*tokens[: self.window - 1], separator]
             end *= 8
 
-    def _load(self) -> Model:
-        """The 8-bit model, which is derived on first use and then kept beside the hub's cache."""
-        from huggingface_hub.constants import HF_ASSETS_CACHE
-
-        path = Path(HF_ASSETS_CACHE, "multicache", self.fingerprint.replace(":", "-"))
-        with suppress(Exception), path.open("rb") as file:  # Missing or damaged: derive it again.
-            return Model(memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)))
+    def _derive(self) -> bytes:
         from multicache_encoders.minilm_graph import CALIBRATION, prepare
 
-        calibration = [self._tokens(text) for text in CALIBRATION]
-        prepared = Model.pack(*prepare(self._file(_WEIGHTS), calibration))
-        with suppress(OSError):  # On a read-only or full disk, each process derives its own.
-            _write_whole(path, prepared)
-        return Model(memoryview(prepared))
+        words, graph = prepare(self._file(_WEIGHTS), [self._tokens(text) for text in CALIBRATION])
+        return words.nbytes.to_bytes(_HEADER) + words.tobytes() + graph
 
     def _file(self, name: str) -> Path:
         if self._folder:
             return Path(self._folder, name).expanduser()
-        from huggingface_hub.constants import HF_HUB_CACHE
-
-        # Looking in the hub's cache directly saves importing its client, a third of a second.
-        folder = f"models--{_REPOSITORY.replace('/', '--')}"
-        downloaded = Path(HF_HUB_CACHE, folder, "snapshots", _REVISION, name)
-        if downloaded.exists():
-            return downloaded
-        from huggingface_hub import hf_hub_download
-
-        return Path(hf_hub_download(_REPOSITORY, name, revision=_REVISION))
+        return hub_file(_REPOSITORY, _REVISION, name)
 
 
-def _write_whole(path: Path, content: bytes) -> None:
-    """Other processes, and this one after a crash, see the whole file or none."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+class _Model:
+    """The table of word vectors stays in its file, so only the rows in use take memory."""
+
+    def __init__(self, packed: memoryview) -> None:
+        graph_start = _HEADER + int.from_bytes(packed[:_HEADER])
+        self._words = np.frombuffer(packed[_HEADER:graph_start], np.float16).reshape(-1, WIDTH)
+        self._sessions = Sessions(packed[graph_start:], threads=2, plain=True)
+
+    def vectors(self, prompts: list[list[int]]) -> NDArray[np.float32]:
+        """The prompts have one length."""
+        feed = {"words": self._words[np.array(prompts)]}
+        if len(prompts) > 1:
+            return np.asarray(self._sessions.run_batch(feed))
+        return np.asarray(self._sessions.run(feed, large=len(prompts[0]) >= _LONG_PROMPT))

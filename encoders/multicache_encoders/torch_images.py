@@ -1,4 +1,4 @@
-"""What the image encoders share: a torch model that loads once, and square input."""
+"""What the torch image encoders share: a model that loads once."""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -51,12 +51,3 @@ def digest(module: Any, preprocessing: object) -> str:
         state.update(name.encode())
         state.update(tensor.float().cpu().contiguous().numpy())
     return state.hexdigest()[:16]
-
-
-def squashed(frame: Any, height: int, width: int) -> Any:
-    """The whole frame at the model's size. The usual centre crop would hide the sides."""
-    import cv2
-
-    while frame.shape[0] >= 2 * height and frame.shape[1] >= 2 * width:
-        frame = cv2.resize(frame, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return cv2.resize(frame, (width, height), interpolation=cv2.INTER_AREA)

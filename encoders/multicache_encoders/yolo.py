@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from multicache_encoders.device import best_device
-from multicache_encoders.torch_images import Loaded, TorchImageEncoder, digest, squashed
+from multicache_encoders.squares import squashed
+from multicache_encoders.torch_images import Loaded, TorchImageEncoder, digest
 
 _SIDE = 224
 _process_settings = Lock()

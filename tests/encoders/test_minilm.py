@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from huggingface_hub import hf_hub_download
-from multicache_encoders import minilm, minilm_runtime
+from multicache_encoders import minilm, sessions
 from multicache_encoders.minilm import MiniLM
 
 from multicache.encoding import CheckedEncoder
@@ -48,7 +48,7 @@ def folder():
 def assets(tmp_path, monkeypatch):
     """An empty folder for derived models, in a process that has loaded none."""
     monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path / "assets"))
-    monkeypatch.setattr(minilm_runtime, "_models", {})
+    monkeypatch.setattr(sessions, "_models", {})
     return tmp_path / "assets"
 
 
@@ -68,7 +68,7 @@ def test_scores_agree_with_sentence_transformers(encoder, stored, asked, score):
 
 
 def test_vectors_stay_close_to_the_full_precision_export(encoder, folder):
-    export = minilm_runtime.open_session((folder / "onnx/model.onnx").read_bytes())
+    export = sessions.open_session((folder / "onnx/model.onnx").read_bytes())
     cosines = []
     for prompt, vector in zip(PROMPTS, encoder.encode(PROMPTS), strict=True):
         ids = encoder.model.tokenizer.encode(prompt).ids
@@ -133,7 +133,7 @@ def test_a_damaged_derived_model_is_derived_again(assets):
     before = MiniLM().encode(PROMPTS[:1])
     (derived,) = (assets / "multicache").iterdir()
     whole = derived.read_bytes()
-    minilm_runtime._models.clear()
+    sessions._models.clear()
     derived.write_bytes(whole[:-1000])
     np.testing.assert_array_equal(MiniLM().encode(PROMPTS[:1]), before)
     assert derived.read_bytes() == whole
@@ -148,7 +148,7 @@ def test_it_works_where_nothing_can_be_written(assets):
 def test_a_later_start_loads_no_hub_client_and_sends_no_telemetry(encoder, tmp_path, monkeypatch):
     from huggingface_hub.constants import HF_ASSETS_CACHE, HF_HUB_CACHE
 
-    minilm_runtime._models.clear()
+    sessions._models.clear()
     encoder.encode(["derive it now"])
     monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
     loaded = run_python(

@@ -10,8 +10,9 @@ import pytest
 from multicache_encoders.clip import Clip
 
 from multicache import Cache, Matching
+from multicache.encoding import CheckedEncoder
 from multicache.errors import ModelError
-from tests.frames.drawn import noisy, with_walker, yard
+from tests.frames.drawn import noisy, screen, with_walker, yard
 
 TRAIN = """
 from ultralytics import YOLO
@@ -62,6 +63,17 @@ for name in ("yolo26n-cls.yaml", "missing.pt"):
             cache.put(yard(), "empty")
 """
 
+FORK = """
+import os
+from multicache_encoders.clip import Clip
+from tests.frames.drawn import yard
+
+before = Clip().encode([yard()]).tolist()
+if not os.fork():
+    sys.exit(Clip().encode([yard()]).tolist() != before)
+assert os.wait()[1] == 0 and "torch" not in sys.modules
+"""
+
 
 def run(script, folder, **environment):
     """In a process of its own, because importing ultralytics changes the one that does it."""
@@ -91,6 +103,22 @@ def test_clip_sees_the_whole_frame_from_any_thread():
     assert np.allclose(vectors, clip.encode(frames), atol=1e-3)
     empty, same, at_the_side = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     assert empty @ same > 0.97 > empty @ at_the_side
+
+
+def test_clip_in_8_bits_agrees_with_open_clip():
+    page = screen([f"line {n} of the log" for n in range(40)])
+    frames = [yard(), with_walker(yard(3), 200), page, np.zeros((50, 90, 3), np.uint8)]
+    ours, theirs = (
+        CheckedEncoder(name, "image").encode(frames)
+        for name in ("clip", "clip:ViT-B-32-quickgelu/openai")
+    )
+    assert np.vecdot(ours, theirs).min() > 0.99
+
+
+def test_clip_needs_no_torch_and_survives_a_fork(tmp_path):
+    from huggingface_hub.constants import HF_HOME
+
+    run(FORK, tmp_path, HF_HOME=HF_HOME)
 
 
 def test_clip_without_weights_is_an_error_on_first_use():
