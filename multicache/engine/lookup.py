@@ -13,6 +13,7 @@ from multicache.stores.records import Entry, FullEntry, Rank
 from multicache.values import unpack_value
 
 _SEARCHES = 3
+_JUDGED_BY_STAND_IN = 2
 _CURATED = (Rank.CURATED, Rank.PROMOTED_TO_CURATED)
 _PROMOTED = (Rank.PROMOTED, Rank.PROMOTED_TO_CURATED)
 
@@ -43,7 +44,7 @@ def look_up(lane: Lane, request: Request) -> Result:
     if request.exact:
         result = Result(None, False, "not_identical", "Only an identical query may be answered.")
     else:
-        result = _by_meaning(lane, request, vector, newest_curated, dynamic=True)
+        result = _by_meaning(lane, request, vector, newest_curated)
     if not result.hit and request.place.note:
         result.reason += f" {request.place.note}"
     return result
@@ -74,11 +75,8 @@ def repeat(lane: Lane, request: Request, key: Subject, entry: Entry) -> Result:
 def _curated_instead(
     lane: Lane, request: Request, entry: Entry, newest_curated: int
 ) -> Result | None:
-    """Hold a repeat against the static tier, which may have grown or not yet been judged."""
-    settled = lane.settled.get(hash(request.name))
-    if settled is None and not lane.settings.judge and entry.key_id > newest_curated:
-        return None
-    if settled == newest_curated or not request.place.static:
+    """Hold a repeat against the static tier, which may be new to it, or not yet judged."""
+    if lane.settled.get(hash(request.name)) == newest_curated or not request.place.static:
         return None
     request.subject = lane.modality.keep(request.subject)
     request.fence = lane.tiers.follow()
@@ -100,7 +98,7 @@ def _by_stand_in(lane: Lane, request: Request, newest_curated: int) -> Result | 
     if vector is None:
         return None
     request.fence = lane.tiers.follow()
-    result = _by_meaning(lane, request, vector, newest_curated, dynamic=True)
+    result = _by_meaning(lane, request, vector, newest_curated, most_judged=_JUDGED_BY_STAND_IN)
     result.reason += " The similarity is that of a near copy of this query, which was not encoded."
     return result if result.hit else None
 
@@ -113,7 +111,12 @@ def _stored_vector(lane: Lane, entry: Entry) -> Vectors | None:
 
 
 def _by_meaning(
-    lane: Lane, request: Request, vector: Vectors, newest_curated: int, dynamic: bool
+    lane: Lane,
+    request: Request,
+    vector: Vectors,
+    newest_curated: int,
+    dynamic: bool = True,
+    most_judged: int | None = None,
 ) -> Result:
     tiers = lane.tiers_of(request, dynamic)
     # The learned rule reads a neighbourhood, which the static tier alone does not show.
@@ -129,6 +132,7 @@ def _by_meaning(
         if decision.serve or not inspector.gone:
             break
 
+    decision.candidates = decision.candidates[:most_judged]
     review = Review(lane, request, vector, decision, newest_curated)
     if not decision.candidates or lane.ledger.read_only:
         if not (decision.serve and decision.match and decision.match.static):

@@ -163,6 +163,14 @@ def test_a_refresh_replaces_the_older_answer(make):
     assert cache.get(ASKED).value == "new"
 
 
+@pytest.mark.parametrize("option", ["refresh", "exact"])
+def test_an_answer_that_skipped_the_static_tier_does_not_shadow_it(make, option):
+    cache = make()
+    cache.curate([(ASKED, "vetted")])
+    cache.lookup(SIMILAR, **{option: True}).store("the model's")
+    assert cache.get(SIMILAR).value == "vetted"
+
+
 def test_a_rejected_match_is_not_served_again_by_any_worker(make, tmp_path):
     one, other = make(tmp_path / "c.db"), make(tmp_path / "c.db")
     one.curate([(ASKED, "vetted"), (ASKED + " ", "vetted")], scope="acme")
