@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 
 from multicache.query import Result
 
+Z_95 = 1.96
+"""The standard errors on each side of a 95% interval."""
+
 
 class ErrorEstimate(NamedTuple):
     """The share of requests answered wrongly, as the audits show it, with a 95% interval."""

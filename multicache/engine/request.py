@@ -60,6 +60,8 @@ class Inspector:
         self._request, self._modality, self._guard, self._ledger = request, modality, guard, ledger
         self._entries: dict[int, FullEntry] = {}
         self._objections: dict[bytes, Objection | None] = {}
+        self._refused: dict[int, Objection] = {}
+        """By answer, where all its keys fare alike. It spares reading them."""
         self._subjects: dict[bytes, Subject] = {}
         self._rejected_values: set[bytes] = set()
         self.gone: list[Neighbour] = []
@@ -67,6 +69,14 @@ class Inspector:
         """Whether equal values share a verdict. That on a caption depends on its own frame."""
 
     def __call__(self, near: Neighbour) -> Objection | None:
+        if near.answer_id in self._refused:
+            return self._refused[near.answer_id]
+        objection = self._objection(near)
+        if objection and objection is not GONE and self._modality.guards_against_answer:
+            self._refused[near.answer_id] = objection
+        return objection
+
+    def _objection(self, near: Neighbour) -> Objection | None:
         cached = self._comparable(near)
         if isinstance(cached, Objection):
             return cached

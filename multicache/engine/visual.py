@@ -23,6 +23,11 @@ def _question(image: Subject, text: Subject) -> Question:
     return Question(digest, image.content, image, text)
 
 
+def _with_text(partition: str, question: Question) -> str:
+    """Frames are remembered apart for each wording."""
+    return partition + question.text.digest.hex()
+
+
 class VisualQuestions(Modality[Question]):
     name = "visual"
     guards_against_answer = True
@@ -68,11 +73,15 @@ class VisualQuestions(Modality[Question]):
         return _question(self._images.keep(subject.image), subject.text)
 
     def remember(self, key: Question, partition: str) -> None:
-        self._images.remember(key.image, partition + key.text.digest.hex())
+        self._images.remember(key.image, _with_text(partition, key))
 
     def recall(self, query: Question, partition: str) -> Question | None:
-        image = self._images.recall(query.image, partition + query.text.digest.hex())
-        return None if image is None else _question(image, query.text)
+        image = self._images.recall(query.image, _with_text(partition, query))
+        return image and _question(image, query.text)
+
+    def stand_in(self, query: Question, partition: str) -> Question | None:
+        image = self._images.stand_in(query.image, _with_text(partition, query))
+        return image and _question(image, query.text)
 
     def shown(self, subject: Question) -> Query:
         return Query(subject.text.content, self._images.shown(subject.image))

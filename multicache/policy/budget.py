@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from multicache.stats import ErrorEstimate
+from multicache.stats import Z_95, ErrorEstimate
 
 HIGHEST_RISK = 0.2
 """No match is served above this estimated risk, whatever budget is left."""
@@ -25,7 +25,6 @@ _AUDITS, _AUDITS_WHEN_BUSY = 2.0, 0.15
 _EASING = 100
 _LEAST_AUDITS = 0.02
 _LONGEST_MEMORY = 200_000
-_Z = 1.96
 
 
 @dataclass(slots=True)
@@ -132,7 +131,7 @@ class Budget:
             return None
         unanswered = max(tally.asked / tally.audited, 1)
         wrong = max(tally.expected + tally.surprise * unanswered, 0)
-        spread = _Z * unanswered * sqrt(max(tally.variance, tally.expected_variance))
+        spread = Z_95 * unanswered * sqrt(max(tally.variance, tally.expected_variance))
         # Audits that found nothing still leave room for about three in so many.
         unseen = 3 / tally.audited
         share, margin = wrong / tally.requests, spread / tally.requests

@@ -5,13 +5,27 @@ import math
 import cv2
 import numpy as np
 
-from multicache.vision.pixels import Pixels, area, contrast, grey, halved, resized, shrunk
+from multicache.vision.pixels import (
+    Pixels,
+    area,
+    contrast,
+    grey,
+    halved,
+    median,
+    resized,
+    shrunk,
+    strongest,
+)
 
 _MOST_SHAKE = 0.02
 """As a share of the longer side. A strip this wide goes unseen, and must not hide an object."""
 _LEAST_SCROLL = 0.005
 _MOST_GAIN = 2.0
 """Past this the lights went on or off."""
+_NEGLIGIBLE = 1.5
+_LEVELS = np.arange(256.0)
+_TERMS = np.stack([np.ones(256), _LEVELS / 255, _LEVELS / 255 * (1 - _LEVELS / 255)])
+_CHANNEL_STARTS = np.array([[0], [256], [512]])
 
 
 def steadied(new: Pixels, old: Pixels) -> tuple[Pixels, tuple[slice, slice]]:
@@ -37,6 +51,8 @@ def steadied(new: Pixels, old: Pixels) -> tuple[Pixels, tuple[slice, slice]]:
 
 def _camera_motion(new: Pixels, old: Pixels) -> Pixels | None:
     after, before = (grey(halved(frame, 100_000)) for frame in (new, old))
+    if _edges_coincide(after, before):
+        return None
     gain = (cv2.mean(after)[0] + 1) / (cv2.mean(before)[0] + 1)
     before = cv2.convertScaleAbs(before, alpha=gain)
     small = halved(before, 25_000)
@@ -61,6 +77,14 @@ def _camera_motion(new: Pixels, old: Pixels) -> Pixels | None:
     return motion
 
 
+def _edges_coincide(after: Pixels, before: Pixels) -> bool:
+    """A quick sign that the camera is fixed, as most are."""
+    edges = cv2.min(contrast(after), contrast(before))
+    strong = edges > 24
+    apart = cv2.addWeighted(cv2.absdiff(after, before), 1, edges, -0.04, 0) > 1
+    return np.count_nonzero(strong & apart) < np.count_nonzero(strong) / 4
+
+
 def _misfit(new: Pixels, old: Pixels) -> float:
     """How badly edges line up. It is capped per pixel, so that the background decides."""
     first, second = (
@@ -71,16 +95,26 @@ def _misfit(new: Pixels, old: Pixels) -> float:
     return float(upright + np.minimum(cv2.absdiff(first, second), 12).mean())
 
 
-def equally_exposed(first: Pixels, second: Pixels) -> tuple[Pixels, Pixels]:
-    """Both frames at the exposure of the brighter one, so that highlights clip alike."""
-    samples = [_samples(frame) for frame in (first, second)]
-    a, b = (sample.reshape(-1, 3).astype(np.float32) for sample in samples)
-    if min(a.std(axis=0).max(), b.std(axis=0).max()) < 2:
-        return first, second  # A blank frame has nothing but its colour.
-    gain = float(np.median((a.sum(axis=1) + 12) / (b.sum(axis=1) + 12)))
-    if gain >= 1:
-        return first, cv2.LUT(second, _tone_curve(b, a, gain))
-    return cv2.LUT(first, _tone_curve(a, b, 1 / gain)), second
+class Exposure:
+    """What brings two frames to the exposure of the brighter one, so that highlights clip alike."""
+
+    def __init__(self, first: Pixels, second: Pixels) -> None:
+        self._curve: Pixels | None = None
+        samples = [_samples(frame) for frame in (first, second)]
+        if min(cv2.meanStdDev(sample)[1].max() for sample in samples) < 2:
+            return  # A blank frame has nothing but its colour.
+        a, b = (np.ascontiguousarray(each.reshape(-1, 3).T, np.float32) for each in samples)
+        gain = median((a.sum(axis=0) + 12) / (b.sum(axis=0) + 12))
+        self._first_is_darker = gain < 1
+        self._curve = _tone_curve(a, b, 1 / gain) if gain < 1 else _tone_curve(b, a, gain)
+
+    def equalled(self, first: Pixels, second: Pixels) -> tuple[Pixels, Pixels]:
+        """These frames, or others that are exposed as they are."""
+        if self._curve is None:
+            return first, second
+        if self._first_is_darker:
+            return cv2.LUT(first, self._curve), second
+        return first, cv2.LUT(second, self._curve)
 
 
 def _samples(frame: Pixels) -> Pixels:
@@ -89,28 +123,31 @@ def _samples(frame: Pixels) -> Pixels:
     return shrunk(cv2.resize(frame, size, interpolation=cv2.INTER_NEAREST), 1500)
 
 
-def _tone_curve(dark: Pixels, bright: Pixels, gain: float) -> Pixels:
-    """A gain, and per channel a small quadratic correction, fitted without the outliers."""
+def _tone_curve(dark: Pixels, bright: Pixels, gain: float) -> Pixels | None:
+    """A gain, and per channel a small quadratic correction, fitted without the outliers.
+
+    The samples have a row for each channel. None if the curve would change next to nothing.
+    """
     gain = min(gain, _MOST_GAIN)
-    levels = np.arange(256, dtype=np.float32)
-    unit = levels / 255
-    basis = np.stack([np.ones_like(unit), unit, unit * (1 - unit)], axis=1)
-    terms = basis[dark.T.astype(np.intp)]
-    wanted = (bright - dark * gain).T[..., None]
-    unclipped = (bright < 250).T
-    fit = np.zeros((3, 3, 1), np.float32)
+    slots = dark.astype(np.intp) + _CHANNEL_STARTS
+    wanted, unclipped = bright - dark * gain, bright < 250
+    correction = np.zeros((3, 256), np.float32)
     for spread in (12, 6, 3):
-        error = np.abs(wanted - terms @ fit).max(axis=0)[:, 0]
-        weighted = (
-            terms.transpose(0, 2, 1) * (unclipped / (1 + (error / spread) ** 2) ** 2)[:, None]
+        error = np.abs(wanted - correction.take(slots)).max(axis=0)
+        weights = unclipped / (1 + (error / spread) ** 2) ** 2
+        # Samples of one level share their terms, so they are summed first.
+        mass, pull = (
+            np.bincount(slots.ravel(), each.ravel(), 3 * 256).reshape(3, 1, 256)
+            for each in (weights, weights * wanted)
         )
-        prior = np.eye(3, dtype=np.float32) / 50
-        fit = np.linalg.solve(weighted @ terms + prior, weighted @ wanted)
-    correction = basis @ fit[..., 0].T
-    common = correction.mean(axis=1, keepdims=True)
-    curve = levels[:, None] * gain + common.clip(-40, 40) + (correction - common).clip(-16, 16)
-    table: Pixels = np.rint(curve).clip(0, 255).astype(np.uint8)[None]
-    return table
+        normal = (_TERMS * mass) @ _TERMS.T + np.eye(3) / 50
+        fit = np.linalg.solve(normal, (pull @ _TERMS.T).swapaxes(1, 2))
+        correction = (fit[..., 0] @ _TERMS).astype(np.float32)
+    common = correction.mean(axis=0)
+    curve = _LEVELS * gain + common.clip(-40, 40) + (correction - common).clip(-16, 16)
+    if np.abs(curve.take(slots) - dark).max() < _NEGLIGIBLE:
+        return None
+    return np.ascontiguousarray(np.rint(curve.T).clip(0, 255), np.uint8)[None]
 
 
 def relit(old: Pixels, new: Pixels) -> Pixels:
@@ -119,7 +156,7 @@ def relit(old: Pixels, new: Pixels) -> Pixels:
     before = resized(old, after.shape).astype(np.float32)
     limit = 0.12 * before + 4
     difference = after - before
-    faint = (np.abs(difference) < 2 * limit).all(axis=2).astype(np.float32)
+    faint = (strongest(np.abs(difference) - 2 * limit) < 0).astype(np.float32)
     # The median drops small objects, and the blur leaves the outline of large ones showing.
     light = cv2.medianBlur(difference.clip(-limit, limit) * faint[..., None], 5)
     weight = cv2.GaussianBlur(faint, (0, 0), 1.5).clip(0.7)[..., None]

@@ -5,6 +5,7 @@ from threading import Lock
 import cv2
 import numpy as np
 
+from multicache.vision.alignment import Exposure
 from multicache.vision.difference import COARSE_PIXELS, Difference
 from multicache.vision.foreground import Foreground
 from multicache.vision.pixels import Mask, Pixels, beyond, blobs, grown, resized, shrunk
@@ -30,7 +31,9 @@ class Backgrounds:
     def add(self, frame: Pixels) -> None:
         frame = shrunk(frame, COARSE_PIXELS).copy()
         with self._lock:
-            if not any(_alike(frame, known) for known in self._proven + self._untried):
+            known = [other for other in self._proven + self._untried if other.shape == frame.shape]
+            nearest = min(known, key=lambda other: cv2.norm(frame, other), default=None)
+            if nearest is None or not _alike(frame, nearest):
                 self._untried = [*self._untried, frame][-_UNTRIED:]
 
     def foregrounds(
@@ -38,13 +41,17 @@ class Backgrounds:
     ) -> tuple[Foreground, Foreground] | None:
         """Both frames against the background that sets their figures off best, if one does."""
         restless = resized(self._restlessness, changed.shape).astype(np.uint8)
+        pair = difference.coarse_new, difference.coarse_old
         best, best_score = None, 0.0
         for frame in self._proven + self._untried:
             background = difference.framed(frame)
-            new = Foreground(difference.coarse_new, background, changed, restless)
+            if any(_same_at(changed, background, each) for each in pair):
+                continue
+            exposure = Exposure(difference.coarse_new, background)
+            new = Foreground(difference.coarse_new, background, exposure, changed, restless)
             if new.clarity < _CLEAR_ENOUGH:
                 continue
-            old = Foreground(difference.coarse_old, background, changed, restless)
+            old = Foreground(difference.coarse_old, background, exposure, changed, restless)
             if old.clarity < _CLEAR_ENOUGH:
                 continue
             covered = grown(new.mask | old.mask, 9)[changed].mean()
@@ -62,8 +69,11 @@ class Backgrounds:
         return best[1:]
 
 
+def _same_at(places: Mask, first: Pixels, second: Pixels) -> bool:
+    """A frame that shows the same thing there cannot set it off."""
+    return max(cv2.mean(cv2.absdiff(first, second), places.view(np.uint8))) < 4
+
+
 def _alike(first: Pixels, second: Pixels) -> bool:
-    if first.shape != second.shape:
-        return False
     first, second = (cv2.blur(frame, (5, 5)) for frame in (first, second))
     return not blobs(beyond(first, second) > 25, first.size / 3 / 200).any()

@@ -5,7 +5,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from multicache.vision.alignment import equally_exposed, relit, steadied
+from multicache.vision.alignment import Exposure, relit, steadied
 from multicache.vision.pixels import (
     Mask,
     Pixels,
@@ -14,6 +14,7 @@ from multicache.vision.pixels import (
     contrast,
     grey,
     halved,
+    median,
     resized,
     shrunk,
     strongest,
@@ -54,19 +55,25 @@ class Difference:
         self.shape = min(new, old, key=area).shape[:2]
         new, old = resized(new, self.shape), resized(old, self.shape)
         old, self.window = steadied(new, old)
-        self.new, old = equally_exposed(new[self.window], old[self.window])
+        new, old = new[self.window], old[self.window]
+        self.new, old = Exposure(new, old).equalled(new, old)
         self.coarse_new = shrunk(self.new, COARSE_PIXELS)
         self.old = relit(old, self.new) if min(self.shape) >= 16 else old
         self.coarse_old = resized(self.old, self.coarse_new.shape)
         self.gap = strongest(cv2.absdiff(self.new, self.old))
         self.coarse_gap = strongest(cv2.absdiff(self.coarse_new, self.coarse_old))
-        self.noise = min(float(np.median(self.gap[::7, ::7])), 12)
+        self.noise = min(median(self.gap[::7, ::7]), 12)
+
+    @cached_property
+    def textures(self) -> tuple[Pixels, Pixels]:
+        """The contrast round each fine pixel, of the new frame and of the old."""
+        return contrast(grey(self.new)), contrast(grey(self.old))
 
     @cached_property
     def edges(self) -> Pixels:
         if self.page:  # Coloured writing can be as light as its paper.
             return cv2.min(strongest(contrast(self.new)), strongest(contrast(self.old)))
-        return _shared_edges(self.new, self.old)
+        return cv2.min(*self.textures)
 
     @cached_property
     def fine(self) -> Mask:
@@ -75,20 +82,25 @@ class Difference:
         # Resampling and compression err most at edges. The frames' own edges say by how much.
         sample = edges[::3, ::3] > 40
         errors = self.gap[::3, ::3][sample] / edges[::3, ::3][sample]
-        slack = min(0.4, 0.1 + 3 * float(np.median(errors))) if errors.size else 0.1
-        return cv2.addWeighted(self.gap, 1, edges, -slack, 0) > 16 + 3 * self.noise
+        slack = min(0.4, 0.1 + 3 * median(errors)) if errors.size else 0.1
+        return cv2.addWeighted(self.gap, 1, edges, -slack, 0) > int(16 + 3 * self.noise)
 
     @cached_property
     def coarse(self) -> Mask:
         """Areas that changed, if only faintly."""
-        noise = min(float(np.median(self.coarse_gap[::3, ::3])), 6)
-        edges = _shared_edges(self.coarse_new, self.coarse_old)
-        return cv2.addWeighted(self.coarse_gap, 1, edges, -0.25, 0) > 9 + 1.5 * noise
+        noise = min(median(self.coarse_gap[::3, ::3]), 6)
+        edges = cv2.min(contrast(grey(self.coarse_new)), contrast(grey(self.coarse_old)))
+        changed = cv2.addWeighted(self.coarse_gap, 1, edges, -0.25, 0) > int(9 + 1.5 * noise)
+        return blobs(changed, min(8, changed.size / 500))
 
     @cached_property
     def changed(self) -> Mask:
         """Both kinds of change, at the coarse size."""
-        return blobs(self.coarse, min(8, self.coarse.size / 500)) | self.coarsened(self.fine)
+        return self.coarse | self.coarsened(self.fine)
+
+    @property
+    def visible(self) -> bool:
+        return bool(self.coarse.any() or self.fine.any())
 
     def framed(self, frame: Pixels) -> Pixels:
         """Another frame of this camera, cut and sized like the coarse pair."""
@@ -101,7 +113,3 @@ class Difference:
     def coarsened(self, mask: Mask) -> Mask:
         """The coarse pixels that hold any pixel of a fine mask."""
         return resized(mask.view(np.uint8) * 255, self.coarse_gap.shape) > 0
-
-
-def _shared_edges(new: Pixels, old: Pixels) -> Pixels:
-    return cv2.min(contrast(grey(new)), contrast(grey(old)))

@@ -11,6 +11,8 @@ LARGE = 0.015
 """The share of the frame from which a figure shows enough to be known in another pose."""
 _MOST_COLOUR_DISTANCE = 34
 _LEAST_NEW_PATCH = 36
+_STAYED = 0.75
+"""The overlap of two outlines from which a figure has not gone anywhere."""
 _QUANTILES = np.linspace(0.05, 0.95, 12)
 
 
@@ -22,9 +24,8 @@ class Figure:
         self.area = int(np.count_nonzero(mask))
         self.large = self.area > LARGE * mask.size
         inner = cv2.erode(mask.view(np.uint8), square(3)).view(bool)
-        self.pixels = image[inner if inner.sum() >= 9 else mask].astype(
-            np.float32
-        )  # From top to bottom.
+        self.pixels = image[inner if inner.sum() >= 9 else mask].astype(np.float32)
+        """From top to bottom."""
         rows, columns = np.nonzero(mask)
         self.centre = np.array([columns.mean(), rows.mean()])
         self.cut_above, self.cut_below = (bool(mask[row].sum() > 8) for row in (1, -2))
@@ -37,8 +38,8 @@ class Figure:
         low, high = np.quantile(self.pixels, [0.2, 0.8], axis=0)
         return bool((high - low).max() < 2)
 
-    def matches(self, other: "Figure", changed: Mask, ink: Mask) -> bool:
-        """`changed` and `ink` say where patches and strokes differ between the two frames."""
+    def matches(self, other: "Figure", changed: Mask) -> bool:
+        """`changed` says where patches differ between the two frames."""
         small, big = sorted((self, other), key=lambda figure: figure.area)
         growth = big.area / small.area
         if growth > (1.25 if not small.large else 1.75 if small.cut else 1.45):
@@ -51,19 +52,22 @@ class Figure:
         trust = (1, 0.75, 0.5)[small.cut_aside + big.cut_aside] if small.large else 0.5
         return not (
             distance > _MOST_COLOUR_DISTANCE * trust
-            or self._redrawn(other, changed, ink)
+            or self._redrawn(other, changed)
             or (big.area > small.area + _LEAST_NEW_PATCH and _gained_a_part(small, big, changed))
             or self._has_more_than(other)
             or other._has_more_than(self)
         )
 
-    def _redrawn(self, other: "Figure", changed: Mask, ink: Mask) -> bool:
+    def written_on(self, other: "Figure", ink: Mask) -> bool:
+        """The outline stayed, and strokes changed inside it."""
+        return _overlap(self.mask, other.mask) > _STAYED and bool(ink[self.mask & other.mask].any())
+
+    def _redrawn(self, other: "Figure", changed: Mask) -> bool:
         """The outline stayed, so what changed inside did not move there."""
-        both = self.mask & other.mask
         overlap = _overlap(self.mask, other.mask)
-        if overlap > (0.97 if self.large else 0.75):
+        if overlap > (0.97 if self.large else _STAYED):
             return True
-        return bool(overlap > 0.75 and (changed[both].mean() > 0.6 or ink[both].any()))
+        return bool(overlap > _STAYED and changed[self.mask & other.mask].mean() > 0.6)
 
     def _distance(self, other: "Figure") -> float:
         """How far colours differ at the top, middle and bottom of what both frames show."""

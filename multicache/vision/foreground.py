@@ -3,20 +3,21 @@
 import cv2
 import numpy as np
 
-from multicache.vision.alignment import equally_exposed
+from multicache.vision.alignment import Exposure
 from multicache.vision.figures import LARGE, Figure
 from multicache.vision.pixels import (
     Mask,
+    Parts,
     Pixels,
     beyond,
     closed,
     colours,
-    components,
     contrast,
     grey,
     grown,
     opened,
     strongest,
+    surroundings,
 )
 
 _LEAST_FIGURE = 25
@@ -26,9 +27,11 @@ _CLEAR, _FAINT = 18, 10
 class Foreground:
     """The figures of a coarse frame, at the places that changed."""
 
-    def __init__(self, frame: Pixels, background: Pixels, changed: Mask, restless: Pixels) -> None:
+    def __init__(
+        self, frame: Pixels, background: Pixels, exposure: Exposure, changed: Mask, restless: Pixels
+    ) -> None:
         self._frame = frame
-        frame, background = equally_exposed(frame, background)
+        frame, background = exposure.equalled(frame, background)
         front, back = (cv2.blur(colours(image), (3, 3)) for image in (frame, background))
         gap = cv2.absdiff(front, back)
         shadow = (
@@ -43,15 +46,19 @@ class Foreground:
         faint = cv2.subtract(strongest(gap), allowance) > _FAINT
         solid = closed(solid | opened(faint & closed(solid, 21, 3), 3), 5, 5)
 
-        self._labels = components(grown(solid, 5))[0] * solid
+        self._labels = Parts(grown(solid, 5)).labels * solid
         sizes = np.bincount(self._labels[solid], minlength=1)
         for body in np.flatnonzero(sizes > LARGE * solid.size):
-            for near in np.unique(self._labels[grown(self._labels == body, 13) & solid]):
-                if sizes[near] < 0.15 * sizes[body]:  # A hand or a shoe that came apart.
-                    self._labels[self._labels == near] = body
-        touched = np.unique(self._labels[grown(changed, 3) & solid])
-        self._touched = touched[sizes[touched] > _LEAST_FIGURE]
-        self.mask: Mask = np.isin(self._labels, self._touched)
+            loose = (sizes > 0) & (sizes < 0.15 * sizes[body])  # A hand or a shoe that came apart.
+            if loose.any():
+                near = np.unique(self._labels[grown(self._labels == body, 13) & solid])
+                self._labels[np.isin(self._labels, near[loose[near]])] = body
+        touched = np.zeros(len(sizes), bool)
+        touched[self._labels[grown(changed, 3) & solid]] = True
+        touched &= sizes > _LEAST_FIGURE
+        self._touched = np.flatnonzero(touched)
+        self.count = len(self._touched)
+        self.mask: Mask = touched.take(self._labels)
         self.clarity = _clarity(self.mask, front, back)
 
     def figures(self) -> list[Figure]:
@@ -64,8 +71,10 @@ def _clarity(mask: Mask, front: Pixels, back: Pixels) -> float:
 
     Under 1, the mask is a hole: the thing stood in the background.
     """
-    outline = contrast(mask.view(np.uint8)).view(bool)
+    box = surroundings(mask, 5)
+    outline = contrast(mask[box].view(np.uint8)).view(bool)
     own, other = (
-        strongest(contrast(cv2.blur(image, (5, 5))))[outline].astype(int) for image in (front, back)
+        strongest(contrast(cv2.blur(image[box], (5, 5))))[outline].astype(int)
+        for image in (front, back)
     )
     return float((own > other + 4).sum() / ((other > own + 4).sum() + own.size / 20 + 1))

@@ -7,7 +7,7 @@ from multicache.vision.difference import Difference, comparable
 from multicache.vision.images import Frame
 from multicache.vision.motion import Motion
 from multicache.vision.picture import Picture, Sketches
-from multicache.vision.pixels import beyond, components, grown
+from multicache.vision.pixels import Parts, beyond, grown
 from multicache.vision.writing import Writing
 
 Box = tuple[int, int, int, int]
@@ -27,7 +27,7 @@ def only_noise_apart(new: Sketches, old: Sketches | None) -> bool:
 def unchanged(new: Picture, old: Picture) -> bool:
     if not comparable(new.content, old.content) or _plainly_apart(new, old):
         return False
-    return not new.difference(old).changed.any()
+    return not new.difference(old).visible
 
 
 def barely_stirred(new: Picture, old: Picture) -> bool:
@@ -35,7 +35,7 @@ def barely_stirred(new: Picture, old: Picture) -> bool:
     if not comparable(new.content, old.content) or _plainly_apart(new, old):
         return False
     difference = new.difference(old)
-    if not difference.changed.any():
+    if not difference.visible:
         return True
     motion = Motion(difference)
     if not motion.still() or motion.scrambled():
@@ -61,7 +61,7 @@ def changed_regions(frame: Frame, reference: Frame) -> list[Box]:
         return [(0, 0, width, height)]
     difference = Difference(frame, reference)
     changed = difference.changed
-    boxes = components(grown(changed, 5))[1][1:, :4].astype(float)
+    boxes = Parts(grown(changed, 5)).boxes[1:].astype(float)
     boxes *= np.tile(np.divide(difference.gap.shape, changed.shape)[::-1], 2)
     boxes[:, :2] += [part.start for part in difference.window[::-1]]
     boxes *= np.tile(np.divide((height, width), difference.shape)[::-1], 2)

@@ -8,11 +8,11 @@ import numpy as np
 from multicache.vision.difference import Difference
 from multicache.vision.pixels import (
     Mask,
+    Parts,
     Pixels,
     beyond,
     blobs,
     colours,
-    components,
     contrast,
     grey,
     grown,
@@ -39,8 +39,8 @@ class Motion:
 
     def __init__(self, difference: Difference) -> None:
         self._difference = difference
-        self._new = _patches(difference.new, difference.coarse_new)
-        self._old = _patches(difference.old, difference.coarse_old)
+        self._new = _patches(difference.textures[0], difference.coarse_new)
+        self._old = _patches(difference.textures[1], difference.coarse_old)
         # Leaves and ripples differ in detail but not on average, unlike a thing that arrives.
         signed = cv2.addWeighted(difference.coarse_new, 0.5, difference.coarse_old, -0.5, 128)
         detail = strongest(cv2.absdiff(signed, cv2.blur(signed, (5, 5))))
@@ -66,8 +66,8 @@ class Motion:
         found = np.zeros_like(self.changed)
         if not self.changed.any():
             return found
-        labels, _ = components(grown(self._difference.changed & self.calm | self.changed, 7))
-        rim = {*labels[[0, -1]].ravel(), *labels[:, [0, -1]].ravel()}
+        labels = Parts(grown(self._difference.changed & self.calm | self.changed, 7)).labels
+        rim = {*labels[[0, -1]].ravel().tolist(), *labels[:, [0, -1]].ravel().tolist()}
         for label in np.unique(labels[self.changed]):
             region = labels == label
             at_rim = label in rim and np.count_nonzero(region) < region.size / 25
@@ -81,8 +81,8 @@ class Motion:
         left = self.unexplained & ~figures
         if not blobs(left, 2 * _LEAST_BLOB).any():
             return False
-        labels, _ = components(grown(self.unexplained, 7))
-        touched = np.isin(labels, labels[figures & self.unexplained])
+        regions = Parts(grown(self.unexplained, 7))
+        touched = regions.chosen(regions.shares(figures & self.unexplained) > 0)
         left &= (self._not_shifted | ~touched) & ~self._shadows
         return bool(blobs(left, 2 * _LEAST_BLOB).any())
 
@@ -145,8 +145,8 @@ class Motion:
         return whiten, _local_median(steps, 9) / 40 + 0.7
 
 
-def _patches(fine: Pixels, coarse: Pixels) -> Pixels:
-    texture = cv2.convertScaleAbs(resized(contrast(grey(fine)), coarse.shape), alpha=0.4)
+def _patches(texture: Pixels, coarse: Pixels) -> Pixels:
+    texture = cv2.convertScaleAbs(resized(texture, coarse.shape), alpha=0.4)
     return cv2.blur(cv2.merge([*cv2.split(colours(coarse)), texture]), (5, 5))
 
 
@@ -180,6 +180,6 @@ def _dragged(patches: Pixels, target: Pixels, source: Pixels) -> Pixels:
 
 def _imbalance(new: Pixels, old: Pixels) -> float:
     """0 if the pixels only changed places, 1 if one colour gained on another."""
-    new, old = new[:, :3].astype(np.int16), old[:, :3].astype(np.int16)
-    net = np.abs(np.sort(new, axis=0) - np.sort(old, axis=0)).sum()
+    new, old = (np.ascontiguousarray(pixels.T[:3], np.int32) for pixels in (new, old))
+    net = np.abs(np.sort(new) - np.sort(old)).sum()
     return float(net / (np.abs(new - old).sum() + 1))

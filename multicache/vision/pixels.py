@@ -1,5 +1,6 @@
 """Small array operations that the guard and the frame judge share."""
 
+from functools import cache
 from typing import Any, TypeAlias
 
 import cv2
@@ -14,6 +15,13 @@ _STRETCH_COLOUR = np.array([[1, 0, 0, 0], [0, 1.6, 0, -77], [0, 0, 1.6, -77]], n
 
 def area(image: Pixels) -> int:
     return int(image.shape[0] * image.shape[1])
+
+
+def median(values: Pixels) -> float:
+    """The upper one of an even count. NumPy's own is several times slower on small arrays."""
+    return float(
+        np.sort(values, None, "stable" if values.itemsize == 1 else None)[values.size // 2]
+    )
 
 
 def halved(image: Pixels, most: int) -> Pixels:
@@ -45,10 +53,12 @@ def shrunk(image: Pixels, pixels: int) -> Pixels:
     return resized(image, tuple(max(1, round(side * scale)) for side in image.shape[:2]))
 
 
+@cache
 def square(side: int) -> Pixels:
     return np.ones((side, side), np.uint8)
 
 
+@cache
 def disc(side: int) -> Pixels:
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
 
@@ -64,6 +74,8 @@ def colours(image: Pixels) -> Pixels:
 
 def strongest(image: Pixels) -> Pixels:
     """The largest channel of each pixel."""
+    if image.ndim == 2:
+        return image
     result, *others = cv2.split(image)
     for channel in others:
         result = cv2.max(result, channel)
@@ -100,16 +112,50 @@ def closed(mask: Mask, height: int, width: int) -> Mask:
     return filled[side:-side, side:-side].astype(bool)
 
 
-def components(mask: Mask) -> tuple[Pixels, Pixels]:
-    """A label for each pixel, and x, y, width, height and area for each label. Label 0 is none."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-    return labels, stats
+class Parts:
+    """The connected parts of a mask. OpenCV's own statistics cost eight times the labelling."""
+
+    def __init__(self, mask: Mask) -> None:
+        self.count, self.labels = cv2.connectedComponents(mask.view(np.uint8))
+        """Label 0 is counted, but is no part."""
+        self._places = np.flatnonzero(mask)
+        self._owners = self.labels.take(self._places)
+
+    @property
+    def areas(self) -> Pixels:
+        return np.bincount(self._owners, minlength=self.count)
+
+    @property
+    def boxes(self) -> Pixels:
+        """The x, y, width and height of each label."""
+        boxes = np.zeros((4, self.count), np.intp)
+        boxes[:2] = self.labels.size
+        for axis, along in enumerate(np.divmod(self._places, self.labels.shape[1])[::-1]):
+            np.minimum.at(boxes[axis], self._owners, along)
+            np.maximum.at(boxes[axis + 2], self._owners, along + 1)
+        boxes[2:] -= boxes[:2]
+        return boxes.T
+
+    def shares(self, mask: Mask) -> Pixels:
+        """How many pixels of another mask each label has."""
+        return np.bincount(self.labels[mask], minlength=self.count)
+
+    def chosen(self, choice: Mask) -> Mask:
+        """The parts whose label is true in `choice`."""
+        mask = np.zeros(self.labels.shape, bool)
+        mask.ravel()[self._places] = choice.take(self._owners)
+        return mask
 
 
 def blobs(mask: Mask, least: float) -> Mask:
     """The connected parts of the mask that have at least this many pixels."""
     if np.count_nonzero(mask) < least:
         return np.zeros_like(mask)
-    labels, stats = components(mask)
-    large: Mask = mask & (stats[:, cv2.CC_STAT_AREA] >= least).take(labels)
-    return large
+    parts = Parts(mask)
+    return parts.chosen(parts.areas >= least)
+
+
+def surroundings(mask: Mask, margin: int) -> tuple[slice, slice]:
+    """The box round all of a mask, and a margin."""
+    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+    return np.s_[max(0, y - margin) : y + height + margin, max(0, x - margin) : x + width + margin]

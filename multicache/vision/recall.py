@@ -11,8 +11,8 @@ from multicache.vision.guard import barely_stirred, only_noise_apart
 from multicache.vision.picture import Picture
 
 _KEYS_PER_CAMERA = 12
-_STAND_IN_DISTANCE = 12
-_LOANS = 16
+_STAND_IN_DISTANCE = 25
+_LOANS = 32
 _MOST_BYTES = 128 * 2**20
 
 

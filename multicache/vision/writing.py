@@ -6,23 +6,26 @@ import numpy as np
 from multicache.vision.difference import Difference
 from multicache.vision.pixels import (
     Mask,
+    Parts,
     Pixels,
     beyond,
     blobs,
     closed,
-    components,
     grey,
     grown,
     opened,
     resized,
     square,
     strongest,
+    surroundings,
 )
 
 _STROKE = 7
 """Ink is thinner than this many fine pixels."""
+_MARGIN = 6 * _STROKE
 _FAINTEST_INK = 24
-_BOLD_CONTRAST = 100
+_ARRIVED, _BOLD = 50, 110
+"""Levels by which a spot must differ from all that is round it, or else from what was there."""
 _MOST_GLYPHS = 40
 
 
@@ -32,16 +35,12 @@ class Writing:
     def __init__(self, difference: Difference, calm: Mask) -> None:
         self._difference, self._calm = difference, calm
         # Outside this box nothing changed, and most frames change in one place only.
-        x, y, width, height = cv2.boundingRect(difference.fine.view(np.uint8))
-        margin = 6 * _STROKE
-        self._box = np.s_[
-            max(0, y - margin) : y + height + margin, max(0, x - margin) : x + width + margin
-        ]
+        self._box = surroundings(difference.fine, _MARGIN)
         self._new, self._old = difference.new[self._box], difference.old[self._box]
         self._gap, self._sharp = difference.gap[self._box], difference.fine[self._box]
-        self._least = _FAINTEST_INK + 10 * min(difference.noise, 2)
-        labels, stats = components(grown(difference.changed, 7))
-        self._lone = calm & (stats[:, cv2.CC_STAT_AREA] < calm.size / 50).take(labels)
+        self._least = _FAINTEST_INK + int(10 * min(difference.noise, 2))
+        regions = Parts(grown(difference.changed, 7))
+        self._lone = calm & regions.chosen(regions.areas < calm.size / 50)
         # On camera, a thing that moves has seams and trim that pass for strokes.
         solid = opened(difference.coarse_gap > 25, 7)
         self._on_a_body = grown(solid, 25) & (not difference.page)
@@ -64,12 +63,16 @@ class Writing:
             return self._placed(self._sharp & (self._gap > min(20 + 2.5 * usual, 70)))
         if not (self._lone & self._difference.changed).any():
             return np.zeros_like(self._lone)
-        arrived = cv2.max(beyond(self._new, self._old, 5), beyond(self._old, self._new, 5)) > 50
-        sharp = self._sharp & (arrived | (self._gap > _BOLD_CONTRAST + 10))
+        if not (possible := self._lone_spots(self._sharp & (self._gap > _ARRIVED))).any():
+            return possible
+        excess = cv2.max(beyond(self._new, self._old, 5), beyond(self._old, self._new, 5))
+        return self._lone_spots(self._sharp & ((excess > _ARRIVED) | (self._gap > _BOLD)))
+
+    def _lone_spots(self, sharp: Mask) -> Mask:
         # Glints come and go on anything shiny, so on camera a spot must have some size.
-        labels, stats = components(closed(sharp, 3, 3))
-        sized = stats[:, 2:4].min(axis=1) >= (5 if self._difference.noise else 1)
-        return self._lone & self._placed(sharp & sized.take(labels))
+        parts = Parts(closed(sharp, 3, 3))
+        sized = parts.boxes[:, 2:].min(axis=1) >= (5 if self._difference.noise else 1)
+        return self._lone & self._placed(sharp & parts.chosen(sized))
 
     def _placed(self, mask: Mask) -> Mask:
         """A mask of the box as a mask of the coarse frame."""
@@ -83,18 +86,32 @@ class Writing:
         sharp = resized(self._sharp.view(np.uint8) * 255, shape) > 63
         if not sharp.any():
             return np.zeros_like(self._calm)
-        ink = sharp & _strokes(resized(self._new, shape), resized(self._old, shape), self._least)
+        new, old = resized(self._new, shape), resized(self._old, shape)
+        gap = self._gap if reduction == 1 else strongest(cv2.absdiff(new, old))
+        # One channel finds all the ink that three do, and more. It rules out most changes.
+        greens = (cv2.extractChannel(frame, 1) for frame in (new, old))
+        ink = sharp & _on_paper(*greens, gap, self._least)[0]
         if not ink.any():
             return np.zeros_like(self._calm)
-        # A moving body has a few thin parts too, but they are a small share of its change.
-        labels, stats = components(grown(sharp, 15))
-        inked, total = (np.bincount(labels[mask], minlength=len(stats)) for mask in (ink, sharp))
-        ink &= ((inked >= 2) & (inked > 0.4 * total)).take(labels)
+        changes = Parts(grown(sharp, 15))
+        totals = changes.shares(sharp)
+
+        def mainly(ink: Mask) -> Mask:
+            """A moving body has a few thin parts too, but they are a small share of its change."""
+            inked = changes.shares(ink)
+            return ink & changes.chosen((inked >= 2) & (inked > 0.4 * totals))
+
+        if not (ink := mainly(ink)).any():
+            return np.zeros_like(self._calm)
+        box = surroundings(ink, _MARGIN)
+        ink[box] &= _strokes(new[box], old[box], gap[box], self._least)
+        ink = mainly(ink)
         return self._placed(resized(ink.view(np.uint8) * 255, self._gap.shape) > 127)
 
     def _small_print(self) -> bool:
         """Whether a glyph changed among others that stayed, where they are too dense to erase."""
-        parts = components(closed(self._sharp & (self._gap > self._least), 3, 3))[1][1:]
+        marks = Parts(closed(self._sharp & (self._gap > self._least), 3, 3))
+        parts = np.column_stack([marks.boxes, marks.areas])[1:]
         parts = parts[(parts[:, 2:4].max(axis=1) <= 40) & (parts[:, 4] >= 2)]
         scale = len(self._lone) / len(self._difference.gap)
         top, left = (part.start for part in self._box)
@@ -112,10 +129,17 @@ class Writing:
         return False
 
 
-def _strokes(new: Pixels, old: Pixels, least: float) -> Mask:
-    """Changed pixels where erasing all thin strokes leaves the same flat paper in both."""
-    gap = strongest(cv2.absdiff(new, old))
+def _strokes(new: Pixels, old: Pixels, gap: Pixels, least: int) -> Mask:
+    changed, strokes = _on_paper(new, old, gap, least)
+    if least > _FAINTEST_INK and changed.any():  # On camera, a speck is no glyph.
+        changed &= blobs(closed(strokes, 3, 3), 24)
+    return changed
+
+
+def _on_paper(new: Pixels, old: Pixels, gap: Pixels, least: int) -> tuple[Mask, Mask]:
+    """Where erasing all thin strokes leaves the same flat paper in both: changes, and all ink."""
     changed, strokes = np.zeros(gap.shape, bool), np.zeros(gap.shape, bool)
+    flat_enough = cv2.LUT(gap, np.minimum(np.arange(256) // 5, 16).astype(np.uint8))
     for erase in (cv2.MORPH_CLOSE, cv2.MORPH_OPEN):  # Dark ink, then light ink.
         paper, old_paper = (cv2.morphologyEx(f, erase, square(_STROKE)) for f in (new, old))
         uneven = strongest(
@@ -125,12 +149,9 @@ def _strokes(new: Pixels, old: Pixels, least: float) -> Mask:
             )
         )
         drawn = strongest(cv2.max(cv2.absdiff(paper, new), cv2.absdiff(old_paper, old)))
-        changed |= uneven < np.minimum(gap // 5, 16)
+        changed |= uneven < flat_enough
         strokes |= (drawn > least) & (uneven < 16)
-    changed &= gap > least
-    if least > _FAINTEST_INK and changed.any():  # On camera, a speck is no glyph.
-        changed &= blobs(closed(strokes, 3, 3), 24)
-    return changed
+    return changed & (gap > least), strokes
 
 
 def _is_print(new: Pixels, old: Pixels, gap: Pixels, lone: bool) -> bool:
