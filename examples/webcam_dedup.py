@@ -57,7 +57,8 @@ def show(picture):
 
 def watch(stream, window):
     savings, is_news = Savings(), News()
-    now, printed, new_until, regions = 0, 0, 0, ()
+    now = printed = new_until = 0
+    boxed = None  # The newest frame with changed regions.
     with stream, suppress(KeyboardInterrupt):
         for caption in stream:
             if window and not now:
@@ -70,8 +71,9 @@ def watch(stream, window):
                 print(line if caption.time == printed else f"{line} (earlier)", flush=True)
             if caption.label == "new":
                 new_until = now + NEW_FOR  # One frame is too short to read it.
-            if caption.regions or (caption.status == "ok" and now > new_until):
-                regions = caption.regions
+            if caption.regions and (not boxed or caption.time >= boxed.time):
+                boxed = caption
+            regions = boxed.regions if boxed and now < boxed.time + NEW_FOR else ()
             label = "new" if caption.status == "ok" and now < new_until else caption.label
             if window and not caption.late and not show(draw(caption, label, regions, savings)):
                 break
