@@ -8,9 +8,8 @@ from math import sqrt
 from multicache.evaluation.runs import Run
 from multicache.modality import Judge
 from multicache.query import Case
-from multicache.stats import ErrorEstimate
+from multicache.stats import Z_95, ErrorEstimate
 
-_Z = 1.96
 _CALLS_AT_ONCE = 4
 
 
@@ -43,7 +42,7 @@ def sampled_error(run: Run, judge: Judge, sample: int) -> tuple[Run, ErrorEstima
 
 def wilson(count: int, total: int) -> ErrorEstimate:
     """A share, with its 95% interval."""
-    centre = count + _Z**2 / 2
-    spread = _Z * sqrt(count * (total - count) / total + _Z**2 / 4)
-    low, high = ((centre + side) / (total + _Z**2) for side in (-spread, spread))
+    centre = count + Z_95**2 / 2
+    spread = Z_95 * sqrt(count * (total - count) / total + Z_95**2 / 4)
+    low, high = ((centre + side) / (total + Z_95**2) for side in (-spread, spread))
     return ErrorEstimate(count / total, max(low, 0.0), min(high, 1.0))
