@@ -12,7 +12,7 @@ CONVERSATION = [
     ("Its answer is reused, typo and all", "hi, do you repair bicylces"),
     ("A rewording of the FAQ gets the curated answer", "What's the way to reset my password?"),
     ("A near miss is refused", "How do I cancel my order?"),
-    ("Too far to serve: the judge looks at it in the background", "When does the store open?"),
+    ("Too doubtful to serve: the judge looks at it in the background", "When does the store open?"),
     ("The judge approved, so now it gets the curated answer", "When does the store open?"),
 ]
 

@@ -21,7 +21,7 @@ class ChatEndpoint:
             self._client = OpenAI(
                 base_url=base_url, api_key=api_key, timeout=timeout, max_retries=0
             )
-        self.url = str(self._client.base_url.copy_with(username=None, password=None))
+        self.url = str(self._client.base_url.copy_with(username=None, password=None, query=None))
 
     def ask(self, messages: Sequence[Any], **options: Any) -> str:
         """The text of the model's reply. Raises `ModelError` if there is none."""
@@ -30,6 +30,6 @@ class ChatEndpoint:
                 model=self.model, messages=messages, **options
             )
             text: str | None = reply.choices[0].message.content
-        if not text:
+        if not text or text.isspace():
             raise ModelError(f"The model {self.model!r} at {self.url} returned no text.")
         return text

@@ -173,18 +173,20 @@ class Studio:
         return case
 
     def sign_changes(self):
-        """One digit on a panel in the scene."""
+        """One digit on a panel in the scene, with sensor noise and sometimes compression."""
         frames = self.scene(5)
         height, width = frames[0].shape[:2]
         size = max(12, round(height * self.pick([0.03, 0.06, 0.15])))
         x, y = self.random.integers(width - 3 * size), self.random.integers(height - 2 * size)
         paper, ink = self.pick([("white", "black"), ("black", "red"), ("#246", "white")])
+        wording, quality = self.pick(["2{}4", "57{}", "{}06"]), self.pick([None, 80, 90])
         case = [(frames[0], "no sign")]
         for digit, frame in zip(self.pick(["3869", "0856", "1742"]), frames[1:], strict=True):
             panel = Image.new("RGBA", (round(2.6 * size), round(1.6 * size)), paper)
             font = ImageFont.load_default(size)
-            ImageDraw.Draw(panel).text((size / 3, size / 5), f"2{digit}4", ink, font)
-            case.append((paste(frame, np.asarray(panel)[..., [2, 1, 0, 3]], x, y), digit))
+            ImageDraw.Draw(panel).text((size / 3, size / 5), wording.format(digit), ink, font)
+            frame = self.noisy(paste(frame, np.asarray(panel)[..., [2, 1, 0, 3]], x, y), 2)
+            case.append((compressed(frame, quality) if quality else frame, digit))
         return case
 
     def shaken(self, frame, most):

@@ -32,7 +32,7 @@ class Sessions:
 
     def __init__(self, graph: memoryview, threads: int, plain: bool) -> None:
         """It opens one session at once, so that a damaged graph raises here."""
-        self._open_threaded = lambda: open_session(bytes(graph), min(threads, cores()))
+        self._graph, self._threads = graph, min(threads, cores())
         self._plain = open_session(bytes(graph)) if plain else None
         self._threaded = None if plain else self._open_threaded()
         self._lock = Lock()
@@ -60,6 +60,9 @@ class Sessions:
             return self._plain.run(None, feed)[0]
         finally:
             self._callers.pop()
+
+    def _open_threaded(self) -> Any:
+        return open_session(bytes(self._graph), self._threads)
 
     def _forget_callers(self) -> None:
         self._callers: list[None] = []

@@ -82,7 +82,7 @@ def _edges_coincide(after: Pixels, before: Pixels) -> bool:
     edges = cv2.min(contrast(after), contrast(before))
     strong = edges > 24
     apart = cv2.addWeighted(cv2.absdiff(after, before), 1, edges, -0.04, 0) > 1
-    return np.count_nonzero(strong & apart) < np.count_nonzero(strong) / 4
+    return bool(np.count_nonzero(strong & apart) < np.count_nonzero(strong) / 4)
 
 
 def _misfit(new: Pixels, old: Pixels) -> float:

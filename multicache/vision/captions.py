@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import Literal
 
 from multicache.query import Result
-from multicache.vision.guard import Box
 from multicache.vision.images import Frame
+from multicache.vision.pixels import Box
 
 Status = Literal["ok", "pending", "offline", "error"]
 

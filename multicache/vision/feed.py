@@ -15,9 +15,10 @@ from multicache.errors import ModelError
 from multicache.query import Answer, Context, Result, Scope
 from multicache.vision.captioners import DEFAULT_PROMPT, Captioner, LocalCaptioner
 from multicache.vision.captions import Caption
-from multicache.vision.guard import Box, changed_regions
+from multicache.vision.guard import changed_regions
 from multicache.vision.ignore import Region, checked_regions, masked
 from multicache.vision.images import Frame
+from multicache.vision.pixels import Box
 from multicache.vision.sources import Sample
 
 Describe = Callable[[Frame], str | Answer]

@@ -7,10 +7,8 @@ from multicache.vision.difference import Difference, comparable
 from multicache.vision.images import Frame
 from multicache.vision.motion import Motion
 from multicache.vision.picture import Picture, Sketches
-from multicache.vision.pixels import Parts, beyond, grown
+from multicache.vision.pixels import Box, Parts, beyond, grown
 from multicache.vision.writing import Writing
-
-Box = tuple[int, int, int, int]
 
 
 def only_noise_apart(new: Sketches, old: Sketches | None) -> bool:

@@ -79,12 +79,12 @@ class Motion:
     def changed_beside(self, figures: Mask) -> bool:
         """Whether more changed than these figures, their shadows and what they shifted."""
         left = self.unexplained & ~figures
-        if not blobs(left, 2 * _LEAST_BLOB).any():
+        if not blobs(left, _LEAST_BLOB).any():
             return False
         regions = Parts(grown(self.unexplained, 7))
         touched = regions.chosen(regions.shares(figures & self.unexplained) > 0)
         left &= (self._not_shifted | ~touched) & ~self._shadows
-        return bool(blobs(left, 2 * _LEAST_BLOB).any())
+        return bool(blobs(left, 2 * _LEAST_BLOB).any() or blobs(left & ~touched, _LEAST_BLOB).any())
 
     def _swayed(self, region: Mask) -> bool:
         imbalance = _imbalance(self._new[region], self._old[region])

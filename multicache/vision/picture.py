@@ -12,7 +12,7 @@ from multicache.vision.pixels import Pixels, area, halved, shrunk
 Sketches = tuple[Pixels, Pixels]
 
 _JPEG = (
-    *(cv2.IMWRITE_JPEG_QUALITY, 88),
+    *(cv2.IMWRITE_JPEG_QUALITY, 94),
     *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
 )
 _LONGEST_JPEG_SIDE = 65_500
@@ -26,6 +26,7 @@ class Picture:
         """From other pictures, by digest: the guard works them out and the judge reads them."""
         self.latest_sight: Sketches | None = None
         """Of a key: the last frame that a full comparison found to be the same."""
+        self.recalls = 0
 
     @classmethod
     def unpacked(cls, digest: bytes, packed: bytes) -> "Picture":

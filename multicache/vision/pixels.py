@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 Pixels: TypeAlias = NDArray[Any]
 Mask: TypeAlias = NDArray[Any]
+Box: TypeAlias = tuple[int, int, int, int]
+"""x, y, width and height."""
 
 _STRETCH_COLOUR = np.array([[1, 0, 0, 0], [0, 1.6, 0, -77], [0, 0, 1.6, -77]], np.float32)
 
@@ -116,10 +118,11 @@ class Parts:
     """The connected parts of a mask. OpenCV's own statistics cost eight times the labelling."""
 
     def __init__(self, mask: Mask) -> None:
+        self.labels: Pixels
         self.count, self.labels = cv2.connectedComponents(mask.view(np.uint8))
         """Label 0 is counted, but is no part."""
         self._places = np.flatnonzero(mask)
-        self._owners = self.labels.take(self._places)
+        self._owners: Pixels = self.labels.take(self._places)
 
     @property
     def areas(self) -> Pixels:

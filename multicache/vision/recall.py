@@ -10,7 +10,9 @@ import cv2
 from multicache.vision.guard import barely_stirred, only_noise_apart
 from multicache.vision.picture import Picture
 
-_KEYS_PER_CAMERA = 12
+_KEYS_PER_CAMERA = 16
+_FAVOURITES, _WELL_KNOWN = 6, 10
+"""So many keys stay for having been recalled, which counts up to so many times."""
 _STAND_IN_DISTANCE = 25
 _LOANS = 32
 _MOST_BYTES = 128 * 2**20
@@ -28,8 +30,11 @@ class RecentFrames:
     def remember(self, key: Picture, partition: str) -> None:
         with self._lock:
             before = self._cameras.pop(partition, [])
-            others = [other for other in before if other.digest != key.digest]
-            self._cameras[partition] = keys = [key, *others][:_KEYS_PER_CAMERA]
+            key = next((known for known in before if known.digest == key.digest), key)
+            keys = [key, *(other for other in before if other is not key)]
+            if len(keys) > _KEYS_PER_CAMERA:
+                keys.remove(_least_wanted(keys))
+            self._cameras[partition] = keys
             self._bytes += sum(map(_weight, keys)) - sum(map(_weight, before))
             while self._bytes > _MOST_BYTES:
                 fullest = max(self._cameras, key=lambda name: len(self._cameras[name]))
@@ -49,6 +54,7 @@ class RecentFrames:
                 return None
             sharp, smooth = query.sketches
             found, nearest.latest_sight = nearest, (sharp.copy(), smooth.copy())
+        found.recalls = min(found.recalls + 1, _WELL_KNOWN)
         if found is not keys[0]:
             self.remember(found, partition)
         return found
@@ -61,6 +67,12 @@ class RecentFrames:
             return None
         # Copies of one vector would crowd the index.
         return nearest if next(self._loans) % _LOANS else None
+
+
+def _least_wanted(keys: list[Picture]) -> Picture:
+    """The oldest, but for the scenes that lasted: they return when a busy spell is over."""
+    favourites = sorted(keys, key=lambda key: -key.recalls)[:_FAVOURITES]
+    return next(key for key in reversed(keys) if key not in favourites)
 
 
 def _repeats(query: Picture, key: Picture) -> bool:

@@ -12,8 +12,9 @@ from multicache.errors import MissingExtraError, SettingError
 from multicache.vision.backlog import Backlog, Waiting
 from multicache.vision.captions import Caption, Status
 from multicache.vision.feed import Feed
-from multicache.vision.guard import Box, changed_regions
+from multicache.vision.guard import changed_regions
 from multicache.vision.outbox import Outbox
+from multicache.vision.pixels import Box
 from multicache.vision.sources import Outage, Sample
 from multicache.vision.timeline import Timeline
 

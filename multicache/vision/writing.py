@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from multicache.vision.difference import Difference
+from multicache.vision.glyphs import STROKE, changed_glyph
 from multicache.vision.pixels import (
     Mask,
     Parts,
@@ -11,7 +12,6 @@ from multicache.vision.pixels import (
     beyond,
     blobs,
     closed,
-    grey,
     grown,
     opened,
     resized,
@@ -20,13 +20,11 @@ from multicache.vision.pixels import (
     surroundings,
 )
 
-_STROKE = 7
-"""Ink is thinner than this many fine pixels."""
-_MARGIN = 6 * _STROKE
+_MARGIN = 6 * STROKE
 _FAINTEST_INK = 24
 _ARRIVED, _BOLD = 50, 110
 """Levels by which a spot must differ from all that is round it, or else from what was there."""
-_MOST_GLYPHS = 40
+_MOST_GLYPHS, _LARGEST_GLYPH = 200, 80
 
 
 class Writing:
@@ -89,8 +87,8 @@ class Writing:
         new, old = resized(self._new, shape), resized(self._old, shape)
         gap = self._gap if reduction == 1 else strongest(cv2.absdiff(new, old))
         # One channel finds all the ink that three do, and more. It rules out most changes.
-        greens = (cv2.extractChannel(frame, 1) for frame in (new, old))
-        ink = sharp & _on_paper(*greens, gap, self._least)[0]
+        green, old_green = (cv2.extractChannel(frame, 1) for frame in (new, old))
+        ink = sharp & _on_paper(green, old_green, gap, self._least)[0]
         if not ink.any():
             return np.zeros_like(self._calm)
         changes = Parts(grown(sharp, 15))
@@ -111,22 +109,17 @@ class Writing:
     def _small_print(self) -> bool:
         """Whether a glyph changed among others that stayed, where they are too dense to erase."""
         marks = Parts(closed(self._sharp & (self._gap > self._least), 3, 3))
-        parts = np.column_stack([marks.boxes, marks.areas])[1:]
-        parts = parts[(parts[:, 2:4].max(axis=1) <= 40) & (parts[:, 4] >= 2)]
-        scale = len(self._lone) / len(self._difference.gap)
-        top, left = (part.start for part in self._box)
-        lone = grown(self._lone, 3) & (not self._on_a_body.any())
-        for x, y, width, height, _ in parts[np.argsort(-parts[:, 4])][:_MOST_GLYPHS].tolist():
-            across, down = max(9, height // 2), max(2, (13 - height) // 2)
-            box = np.s_[
-                max(0, y - down) : y + height + down, max(0, x - across) : x + width + across
-            ]
-            row, column = int((top + y) * scale), min(int((left + x) * scale), lone.shape[1] - 1)
-            if not self._on_a_body[row, column] and _is_print(
-                self._new[box], self._old[box], self._gap[box], lone[row, column]
-            ):
-                return True
-        return False
+        boxes, areas = marks.boxes, marks.areas
+        chosen = np.flatnonzero((boxes[:, 2:].max(axis=1) <= _LARGEST_GLYPH) & (areas >= 2))
+        boxes = boxes[chosen[np.argsort(-areas[chosen])]]
+        corners = boxes[:, 1::-1] + [part.start for part in self._box]
+        coarse = tuple((corners * self._lone.shape // self._difference.gap.shape).T)
+        clear = ~self._on_a_body[coarse]
+        lone = grown(self._lone, 3)[coarse] & (not self._on_a_body.any())
+        return any(
+            changed_glyph(self._new, self._old, self._gap, box, alone)
+            for box, alone in zip(boxes[clear][:_MOST_GLYPHS].tolist(), lone[clear], strict=False)
+        )
 
 
 def _strokes(new: Pixels, old: Pixels, gap: Pixels, least: int) -> Mask:
@@ -141,7 +134,7 @@ def _on_paper(new: Pixels, old: Pixels, gap: Pixels, least: int) -> tuple[Mask, 
     changed, strokes = np.zeros(gap.shape, bool), np.zeros(gap.shape, bool)
     flat_enough = cv2.LUT(gap, np.minimum(np.arange(256) // 5, 16).astype(np.uint8))
     for erase in (cv2.MORPH_CLOSE, cv2.MORPH_OPEN):  # Dark ink, then light ink.
-        paper, old_paper = (cv2.morphologyEx(f, erase, square(_STROKE)) for f in (new, old))
+        paper, old_paper = (cv2.morphologyEx(f, erase, square(STROKE)) for f in (new, old))
         uneven = strongest(
             cv2.subtract(
                 cv2.dilate(cv2.max(paper, old_paper), square(9)),
@@ -152,21 +145,3 @@ def _on_paper(new: Pixels, old: Pixels, gap: Pixels, least: int) -> tuple[Mask, 
         changed |= uneven < flat_enough
         strokes |= (drawn > least) & (uneven < 16)
     return changed & (gap > least), strokes
-
-
-def _is_print(new: Pixels, old: Pixels, gap: Pixels, lone: bool) -> bool:
-    pixels, gap = np.concatenate([new, old]), np.concatenate([gap, gap])
-    lightness = grey(pixels)
-    ranked = np.sort(lightness, axis=None).astype(np.float32)
-    low, middle, high = (ranked[int(share * ranked.size)] for share in (0.02, 0.5, 0.98))
-    span = high - low + 1
-    depth = np.abs(lightness - (low if middle - low < high - middle else high)) / span
-    paper, ink = np.mean(depth < 0.06), depth > 0.4
-    if paper < 0.4 or ink.sum() < 30 or opened(depth > 0.12, _STROKE).any():
-        return False
-    stayed = np.mean(gap[ink] < 0.15 * span)
-    if lone:
-        return bool(paper > 0.52 and stayed > 0.25)
-    # Among other movement, twigs against the sky look much the same. They are never this clean.
-    _, second, first = np.linalg.eigvalsh(np.cov(pixels.reshape(-1, 3).T))
-    return bool(stayed > 0.5 and second < first / 4000 and np.mean(gap < 0.03 * span) > 0.6)

@@ -87,6 +87,29 @@ def test_one_digit_shows_in_the_stored_frame(tmp_path, height):
         assert cache.get(cv2.add(three, (1, 1, 1, 0))).value == "13 bar"
 
 
+def test_one_digit_on_a_sign_among_waving_leaves(cache):
+    twigs = np.random.default_rng(0).integers(0, 255, (135, 240, 3), np.uint8)
+    tree = cv2.addWeighted(yard(), 0.7, cv2.resize(twigs, (480, 270)), 0.3, 0)
+    rows, columns = np.indices(tree.shape[:2], np.float32)
+
+    def frame(moment, text):
+        sway = 1.5 * np.sin(rows / 9 + columns / 13 + 2 * moment) * (rows < 200)
+        waved = cv2.remap(tree, columns + sway, rows, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)
+        waved[100:128, 200:250] = (102, 68, 34)
+        cv2.putText(waved, text, (205, 120), 0, 0.55, (255, 255, 255), 1, cv2.LINE_AA)
+        return noisy(waved, moment, sigma=2)
+
+    assert captions(cache, map(frame, range(4), ["573", "573", "576", "576"])) == [0, 0, 2, 2]
+
+
+def test_a_lasting_scene_is_recalled_after_a_busy_spell(cache, encoder):
+    busy = [with_parcel(YARD, 14 * n, 9 * n) for n in range(25)]
+    captions(cache, [YARD, noisy(YARD, 0), noisy(YARD, 1), *busy])
+    encoded = encoder.frames
+    assert cache.get(noisy(YARD, 2)).value == 0
+    assert encoder.frames == encoded
+
+
 def test_a_scrolled_page_is_not_shake(cache):
     lines = [f"{n * 7919 % 1000} request {n} served" for n in range(52)]
     assert captions(cache, [screen(lines[:51]), screen(lines[1:])]) == [0, 1]
