@@ -56,7 +56,8 @@ class Lane:
             with self._lock:
                 if self._rule is None:
                     learned = self.ledger.note(self._rule_note())
-                    self._rule = LearnedPolicy(self.settings, self.settings.error_budget, learned)
+                    budget = self.settings.error_budget
+                    self._rule = LearnedPolicy(self.threshold_policy, budget, learned)
         return self._rule
 
     def estimated_error(self) -> ErrorEstimate | None:

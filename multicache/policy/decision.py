@@ -66,7 +66,7 @@ def first_approved(verdicts: Verdicts) -> Lesson:
 
 class ThresholdPolicy:
     def __init__(self, settings: Resolved) -> None:
-        self._settings = settings
+        self.settings = settings
         self.breadth = 32 if settings.judge else 8
         """How many neighbours it wants from each tier."""
 
@@ -74,15 +74,15 @@ class ThresholdPolicy:
         """`neighbours` come from both tiers, the nearest first."""
         decision = self._serve(neighbours, inspect)
         served_static = decision.serve and decision.match is not None and decision.match.static
-        if self._settings.judge and not served_static:
-            grey = [near for near in neighbours if near.similarity >= self._settings.grey_floor]
+        if self.settings.judge and not served_static:
+            grey = [near for near in neighbours if near.similarity >= self.settings.grey_floor]
             curated = next(([near] for near in grey if near.static), [])
-            widen = self._settings.verify_dynamic and not decision.serve
+            widen = self.settings.verify_dynamic and not decision.serve
             decision.candidates = one_per_answer(curated + grey) if widen else curated
         return decision
 
     def _serve(self, neighbours: Sequence[Neighbour], inspect: Inspect) -> Decision:
-        threshold = self._settings.threshold
+        threshold = self.settings.threshold
         close = [near for near in neighbours if near.similarity >= threshold]
         refused: dict[int, tuple[Neighbour, Objection]] = {}
         for static in (True, False):

@@ -6,7 +6,6 @@ from math import log
 from threading import Lock
 from typing import Any, NamedTuple
 
-from multicache.matching import Resolved
 from multicache.modality import Objection
 from multicache.policy.budget import HIGHEST_RISK, Budget
 from multicache.policy.decision import (
@@ -21,6 +20,7 @@ from multicache.policy.decision import (
 from multicache.policy.kinship import Kinship
 from multicache.policy.neighbourhood import BREADTH, LEANINGS, survey
 from multicache.policy.risk import RiskModel
+from multicache.policy.witnesses import through_a_key
 from multicache.stats import ErrorEstimate
 from multicache.tiers.tier import Neighbour
 
@@ -31,9 +31,7 @@ _OTHER_LEANINGS = (-0.1, 0.3, -0.1, 0)
 """For the query's length, the kin's record, no objection from the guard, and a conflict."""
 _TELLING = 0.8
 """From this similarity a miss is worth explaining in the guard's words."""
-_KEYS_COMPARED, _KEYS_TRIED = 10, 24
-_WITNESSES = 2
-"""An answer must be known to fit this many nearby wordings before it overrules a doubt."""
+_HOPELESS = 2 * HIGHEST_RISK
 _FEW_UNANSWERED, _MOST_UNANSWERED = 8, 100
 _AUDIT_CANDIDATES = 3
 _LESSONS_PER_CUTOFF = 10
@@ -45,6 +43,8 @@ class Trial(NamedTuple):
 
     rule: "LearnedPolicy"
     features: list[float]
+    estimate: float | None
+    """The risk of the leading kin, if there was a fit."""
     ranked: list[list[Neighbour]]
     served: Neighbour | None
     risk: float
@@ -54,9 +54,12 @@ class Trial(NamedTuple):
 class LearnedPolicy:
     breadth = BREADTH
 
-    def __init__(self, settings: Resolved, budget: float, saved: dict[str, Any] | None) -> None:
-        self._grey_floor, self._prior_risk = settings.grey_floor, budget
-        self._threshold = ThresholdPolicy(settings)
+    def __init__(
+        self, threshold: ThresholdPolicy, budget: float, saved: dict[str, Any] | None
+    ) -> None:
+        """`threshold` decides until enough is learned, and while the judge is silent."""
+        self._threshold, self._prior_risk = threshold, budget
+        self._grey_floor = threshold.settings.grey_floor
         self._model = RiskModel([*LEANINGS, *_OTHER_LEANINGS], saved and saved["model"])
         self._budget = Budget(budget, saved and saved["budget"])
         self._kinship = Kinship()
@@ -72,32 +75,26 @@ class LearnedPolicy:
                 self._budget.request(1, judged=False)
             return self._threshold.decide(neighbours, inspect)
         ranked, surveyed = survey(neighbours)
-        leader, fit, cutoff = ranked[0][0], self._model.fit, self._budget.cutoff
+        leader = ranked[0][0]
         length = 2 * min(log(inspect.length), 5.5) - 8
         features = [1.0, *surveyed, length, 2 * self._kinship.record(ranked), 0.0, 0.0]
-        objection = None
-        # The guard is the dearest step, and cannot rescue a match that is far off and hopeless.
-        if not fit or leader.similarity >= _TELLING or fit.risk(features) < 2 * HIGHEST_RISK:
-            objection = inspect(leader)
-            if objection is GONE:
-                return Decision(GONE.cause, GONE.reason)
-            features[-2:] = objection is None, objection is not None and not objection.doubt
+        estimate, objection = self._assess(leader, features, inspect)
+        if objection is GONE:
+            return Decision(GONE.cause, GONE.reason)
         curated = {near.kin: near for near in reversed(neighbours) if near.static}
 
-        risk = fit.risk(features) if fit else None
+        risk, cutoff = estimate, self._budget.cutoff
         if risk is None:
             decision = self._threshold.decide(neighbours, inspect)
-        elif risk > cutoff and objection and not objection.doubt:
-            decision = Decision(objection.cause, objection.reason, leader)
         elif risk > cutoff:
-            reason = f"The estimated risk of {risk:.1%} is over the limit of {cutoff:.1%}."
-            decision = Decision("risky", reason, leader)
+            decision = _too_risky(leader, objection, risk, cutoff)
         else:
             if self._unanswered > _MOST_UNANSWERED:
                 # With no verdicts, nothing would show that the estimates have gone stale.
                 decision = self._threshold.decide(ranked[0], inspect)
             else:
-                decision = self._safe(ranked[0], curated.get(leader.kin), risk, inspect)
+                own = curated.get(leader.kin)
+                decision = through_a_key(ranked[0], own, risk, self._grey_floor, inspect)
             risk = risk if decision.serve else 1
 
         decision.candidates = [
@@ -111,8 +108,20 @@ class LearnedPolicy:
             chance = self._audit(decision, served, neighbours[0], charge) if served else 1
             self._budget.request(risk, judged=bool(decision.candidates))
             self._unanswered += bool(decision.candidates)
-        decision.trial = Trial(self, features, ranked, served, charge, chance)
+        decision.trial = Trial(self, features, estimate, ranked, served, charge, chance)
         return decision
+
+    def _assess(
+        self, leader: Neighbour, features: list[float], inspect: Inspect
+    ) -> tuple[float | None, Objection | None]:
+        """The risk, once there is a fit, and the guard's word, which fills the last features."""
+        fit = self._model.fit
+        # The guard is the dearest step, and cannot rescue a match that is far off and hopeless.
+        if fit and leader.similarity < _TELLING and (risk := fit.risk(features)) >= _HOPELESS:
+            return risk, None
+        objection = inspect(leader)
+        features[-2:] = objection is None, objection is not None and not objection.doubt
+        return fit.risk(features) if fit else None, objection
 
     def _audit(
         self, decision: Decision, served: Neighbour, nearest: Neighbour, risk: float
@@ -151,8 +160,8 @@ class LearnedPolicy:
             heard = self._unanswered <= _FEW_UNANSWERED
             if heard and (leader := by_kin.get(trial.ranked[0][0].kin)) is not None:
                 self._model.observe(trial.features, not leader, sure)
-                if fit:
-                    self._kinship.score(trial.ranked, fit.risk(trial.features), not leader)
+                if trial.estimate is not None:
+                    self._kinship.score(trial.ranked, trial.estimate, not leader)
             if served and served.kin in by_kin:
                 blame = fit.wrong_if_rejected(trial.risk) if fit and wrong else wrong
                 self._budget.audited(trial.risk, trial.audit_chance, blame)
@@ -189,30 +198,11 @@ class LearnedPolicy:
                 {"model": self._model.saved(), "budget": self._budget.saved()} if unsaved else None
             )
 
-    def _safe(
-        self, keys: list[Neighbour], curated: Neighbour | None, risk: float, inspect: Inspect
-    ) -> Decision:
-        """Serve the kin through a key that the guard accepts, a curated answer's if possible."""
 
-        def blocking(key: Neighbour) -> Objection | None:
-            objection = inspect(key)
-            return None if objection and objection.doubt and len(keys) >= _WITNESSES else objection
-
-        # A looser key must not let in a query that is a small edit of one key, and conflicts.
-        original = inspect.original(keys[:_KEYS_COMPARED]) if len(keys) > 1 else None
-        for key in filter(None, (original, keys[0])):
-            objection = inspect(key)
-            if objection is None or objection.doubt or not (key is original or objection.final):
-                continue
-            if not (objection.lexical and inspect.attested(keys)):
-                return Decision(objection.cause, objection.reason, key)
-        usable = [key for key in keys if key.similarity >= self._grey_floor]
-        if curated:
-            usable.sort(key=lambda key: key.answer_id != curated.answer_id)
-        for key in usable[:_KEYS_TRIED]:
-            if not blocking(key):
-                reason = f"The estimated risk of {risk:.2%} is within the error budget."
-                return Decision("learned", reason, key, serve=True)
-        if objection := blocking(keys[0]):
-            return Decision(objection.cause, objection.reason, keys[0])
-        return Decision("below_threshold", "The likeliest answer is under the grey floor.", keys[0])
+def _too_risky(
+    leader: Neighbour, objection: Objection | None, risk: float, cutoff: float
+) -> Decision:
+    if objection and not objection.doubt:
+        return Decision(objection.cause, objection.reason, leader)
+    reason = f"The estimated risk of {risk:.1%} is over the limit of {cutoff:.1%}."
+    return Decision("risky", reason, leader)

@@ -12,6 +12,7 @@ from multicache.text.roles import owned, reordered, turned
 
 _NEGATING_PREFIXES = ("un", "in", "im", "il", "ir", "dis", "de", "non", "mis", "anti")
 _BEFORE_PAST = ("i", "we", "i've", "we've", "have", "already", "just", "was", "were", "been", "got")
+_WISHES = frozenset(("want", "need", "like"))
 _SMALL_EDIT = 3
 """The most terms that the differing stretch of a near-verbatim pair holds."""
 _UNRELATED = 6
@@ -84,6 +85,8 @@ def _negation(d: Difference) -> Objection | None:
     ours, theirs = _negated(d.new.sequence), _negated(d.old_sequence)
     if ours == theirs:
         return None
+    if _WISHES.isdisjoint(ours) != _WISHES.isdisjoint(theirs):
+        return Objection("negation", "Only one of the prompts says that something is not wanted.")
     if ours and theirs:
         # Both deny something: a conflict only if nothing else accounts for the difference.
         inverted = "not" in (*d.new.sequence[:3], *d.old_sequence[:3]) and "but" not in d.new.terms
@@ -93,7 +96,9 @@ def _negation(d: Difference) -> Objection | None:
         # "It has not come" does not contradict "When will it come?", or "It failed to come".
         denying, other = (d.new, d.old) if ours else (d.old, d.new)
         implied = not english().denials.isdisjoint(other.topic - denying.topic)
-        if implied or denying.questions != other.questions:
+        # But "It works" does contradict "Why does it not work?".
+        states = not (other.questions or other.is_yes_or_no or d.unmatched or d.light)
+        if implied or (denying.questions != other.questions and not states):
             return None
         if set(ours or theirs).isdisjoint(d.old_sequence if ours else d.new.sequence):
             clash = not d.unmatched and max(map(len, d.edit)) <= _SMALL_EDIT
@@ -106,7 +111,7 @@ def _negation(d: Difference) -> Objection | None:
 
 def _negated(sequence: Sequence[str]) -> list[str]:
     """The first topic term after each "not", unless that is in a later phrase."""
-    grammar = english().grammar - {"in", "on", "at"}
+    grammar = english().grammar - {"in", "on", "at"} | {"yet"}
     return [
         next((term for term in sequence[place:] if term not in grammar), "")
         for place, word in enumerate(sequence)

@@ -7,6 +7,7 @@ from multicache.text.lexicon import english
 from multicache.text.reading import BREAK, Reading
 
 _KIN_ENDING = re.compile(r"l?y|ous|i?an|ic|i?al|[ae]nce|ity|ment|(at)?ion|er|or|able")
+_TIME_ADVERBS = frozenset(("still", "yet", "already", "now", "again", "today", "yesterday"))
 _SENTENCE = 7
 _TEMPLATE = 10
 """This many shared runs of three terms outweigh, in the similarity, whatever else differs."""
@@ -44,7 +45,7 @@ class Difference:
     def reordered(self) -> bool:
         """Whether the topic terms that both have, adverbs apart, stand in another order."""
         ours, theirs = self.edit
-        both = {term for term in self.new.topic.intersection(ours, theirs) if term[-2:] != "ly"}
+        both = {term for term in self.new.topic.intersection(ours, theirs) if not is_adverb(term)}
         return [term for term in ours if term in both] != [term for term in theirs if term in both]
 
     @property
@@ -62,6 +63,11 @@ class Difference:
     def describe(self, ours: Iterable[str], theirs: Iterable[str]) -> str:
         new, old = self.new.listed(ours), self.old.listed(theirs)
         return f"this prompt has {new} where the cached one has {old}."
+
+
+def is_adverb(term: str) -> bool:
+    """These may stand almost anywhere: "it is still pending", "it is pending still"."""
+    return term.endswith("ly") or term in _TIME_ADVERBS
 
 
 def _runs(sequence: Sequence[str]) -> set[tuple[str, str, str]]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from multicache.modality import Objection
-from multicache.text.difference import Difference
+from multicache.text.difference import Difference, is_adverb
 from multicache.text.lexicon import english
 
 _SYMMETRIC = frozenset(("and", "or", "versus", "difference"))
@@ -68,7 +68,7 @@ def _relations(terms: Sequence[str]) -> list[str]:
     """The terms less those that may move freely, such as "is" and "why"."""
     lexicon = english()
     free = lexicon.openers | lexicon.questions | lexicon.fillers
-    return [term for term in terms if term not in free and term[-2:] != "ly"]
+    return [term for term in terms if term not in free and not is_adverb(term)]
 
 
 def _traded(d: Difference) -> Sequence[str]:

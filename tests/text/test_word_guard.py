@@ -14,6 +14,9 @@ CONFLICTS = [
     ("negation", "Cancel my order", "Don't cancel my order"),
     ("negation", "Is it safe to eat raw eggs?", "Is it unsafe to eat raw eggs?"),
     ("negation", "Buy the car but not the bike", "Do not buy the car but the bike"),
+    ("negation", "I need help activating my new card", "I don't want help activating my new card"),
+    ("negation", "How do I cancel a purchase?", "I don't want to cancel my order"),
+    ("negation", "Why is my card not working?", "My card is working"),
     ("contrast", "How do I turn on dark mode?", "What are the steps to disable dark mode?"),
     ("contrast", "Weather in Oslo today", "What is Oslo's weather like tomorrow?"),
     ("contrast", "Is 500 mg safe?", "Is 500 g safe?"),
@@ -84,6 +87,7 @@ CONFLICTS = [
     ("language", "我喜欢猫", "我喜欢狗"),
 ]
 LIGHT_EDITS = [
+    ("Why have I not received my card yet?", "Why have I not yet received my card?"),
     ("How do I reset my password?", "HOW DO I RESET MY PASSWORD"),
     ("How do I reset my password?", "Hi! Could you tell me how to reset my password? Thanks."),
     ("How do I reset my password?", "Hwo do I reset my pasword?"),
