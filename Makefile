@@ -3,7 +3,7 @@ VIDEO ?= assets/demo.mp4
 DATA ?= ../shared/data
 BIN := .venv/bin
 
-.PHONY: demo webcam test lint bench bench-reuse
+.PHONY: demo webcam test lint bench bench-reuse bench-storage
 
 demo: .venv/with-demo
 	@echo "The first run downloads MiniLM (90 MB), flan-t5-base (1 GB), CLIP (600 MB) and SmolVLM (500 MB)."
@@ -33,6 +33,14 @@ bench-reuse: .venv/with-all
 	$(BIN)/python benchmarks/near_misses.py --data "$(DATA)"
 	$(BIN)/python -m benchmarks.warm_traps --data "$(DATA)"
 	$(BIN)/python -m benchmarks.frames protocol cases recording --data "$(DATA)"
+
+bench-storage: .venv/with-all
+	$(BIN)/python -m benchmarks.storage.crashes
+	$(BIN)/python -m benchmarks.storage.crashes --store redis
+	$(BIN)/python -m benchmarks.storage.stress
+	$(BIN)/python -m benchmarks.storage.sizing
+	$(BIN)/python -m benchmarks.storage.churn
+	$(BIN)/python -m benchmarks.storage.churn --vectors frames
 
 .venv/with-demo: EXTRAS := vision,sentence-transformers
 .venv/with-all: EXTRAS := all,dev

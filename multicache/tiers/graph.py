@@ -15,19 +15,24 @@ _FIRST_BREADTH, _WIDEST_BREADTH = 64, 256
 _AUDIT_NARROWING = 4
 _SAME, _NEARLY_SAME = 1e-5, 0.03
 _CROWD = 8
+_THREADS = 2
+"""For building and audits. hnswlib uses one for up to four vectors a thread."""
+_ARRIVED, _STANDS_OUT = 0.9, 0.2
+"""A narrow search is enough if it finds a vector this similar, and this far ahead of its last."""
 
 
 class Graph:
     """A removed vector keeps its place. hnswlib can reuse one, but that takes ten times as long as
     an insertion and cuts other vectors off. No search may overlap `add`."""
 
-    def __init__(self, width: int, room: int) -> None:
+    def __init__(self, width: int, room: int, of_crowds: bool) -> None:
         import hnswlib
 
         self.labels: set[int] = set()
         self.places = 0
         self.leaky = False
         """Whether its last audit found many vectors lost."""
+        self._of_crowds = of_crowds
         self._audited_places = 0
         self._breadth = _FIRST_BREADTH
         self._hnsw: Any = hnswlib.Index("ip", width)
@@ -53,7 +58,7 @@ class Graph:
         self.places += len(labels)
         if self.places > self.room:
             self._hnsw.resize_index(self.places + self.places // 4)
-        self._hnsw.add_items(vectors, labels, num_threads=1)
+        self._hnsw.add_items(vectors, labels, num_threads=_THREADS)
         self.labels.update(labels)
 
     def remove(self, label: int) -> None:
@@ -64,8 +69,18 @@ class Graph:
         return np.asarray(self._hnsw.get_items(labels), np.float32)
 
     def search(self, vector: Vectors, count: int) -> list[tuple[float, int]]:
+        if self._of_crowds:
+            return self._search(vector, count, _WIDEST_BREADTH)
+        if self._breadth > _FIRST_BREADTH:
+            narrow = max(count, self._breadth // _AUDIT_NARROWING)
+            found = self._search(vector, narrow, narrow)
+            if found and found[0][0] >= max(_ARRIVED, found[-1][0] + _STANDS_OUT):
+                return found[:count]
+        return self._search(vector, count, self._breadth)
+
+    def _search(self, vector: Vectors, count: int, breadth: int) -> list[tuple[float, int]]:
         # hnswlib searches as broadly as the results asked for, which leaves its `ef` to audits.
-        wanted = min(max(count, self._breadth), len(self.labels))
+        wanted = min(max(count, breadth), len(self.labels))
         while wanted:
             try:
                 labels, distances = self._hnsw.knn_query(vector, wanted, num_threads=1)
@@ -100,5 +115,5 @@ class Graph:
         """From each vector to its nearest of that rank, by a narrow search."""
         if len(vectors) and len(self.labels) >= rank:
             with suppress(RuntimeError):
-                return np.asarray(self._hnsw.knn_query(vectors, rank, num_threads=1)[1][:, -1])
+                return np.asarray(self._hnsw.knn_query(vectors, rank, _THREADS)[1][:, -1])
         return np.full(len(vectors), np.inf, np.float32)

@@ -167,7 +167,7 @@ class VectorIndex:
         """Build a graph aside, so that no search waits for it."""
         with self._lock:
             planned = list(self._fresh.labels)
-            graph = Graph(self._fresh.vectors([]).shape[1], len(planned) + 1)
+            graph = Graph(self._fresh.vectors([]).shape[1], len(planned) + 1, self._of_crowds)
         for start in range(0, len(planned), _CHUNK):
             labels, vectors = self._sift(planned[start : start + _CHUNK], graph)
             graph.add(labels, vectors)
