@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 def memoized(
     cache: Cache, function: Callable[..., Any], query: str | None, scope: Any, **options: Any
 ) -> Callable[..., Any]:
+    if not hasattr(function, "__qualname__"):
+        raise SettingError(f"memoize takes a function or method, not {type(function).__name__}.")
     name = f"{function.__module__}.{function.__qualname__}"
     signature = inspect.signature(function)
     query = query or next((p for p in signature.parameters if p not in ("self", "cls")), None)
@@ -73,11 +76,22 @@ def _birth_marks(function: Callable[..., Any]) -> list[Any]:
         marks.append([code.co_firstlineno, code.co_code.hex(), code.co_names])
         marks.append([repr(c) for c in code.co_consts if not inspect.iscode(c)])
     for cell in getattr(original, "__closure__", None) or ():
-        try:
-            marks.append(_as_data(cell.cell_contents, ""))
-        except (ValueError, RecursionError):  # Not data, such as a client; or not yet assigned.
-            marks.append(None)
+        with suppress(ValueError):  # Not yet assigned.
+            marks.append(_mark(cell.cell_contents))
     return marks
+
+
+def _mark(value: Any) -> Any:
+    """What is not data, such as a client, is known by its name and its plain settings."""
+    try:
+        return _as_data(value, "")
+    except (InputError, RecursionError):
+        settings = {
+            name: setting
+            for name, setting in getattr(value, "__dict__", {}).items()
+            if isinstance(setting, str | int | float) and not str(name).startswith("_")
+        }
+        return [str(getattr(value, "__qualname__", type(value).__qualname__)), settings]
 
 
 def _as_data(value: Any, what: str) -> Any:

@@ -1,5 +1,6 @@
 import asyncio
 from dataclasses import dataclass
+from functools import partial
 
 import pytest
 
@@ -79,8 +80,28 @@ def test_arguments_that_json_would_confuse_stay_apart(make):
     assert [echo(ASKED, option) for option in options] == list(map(repr, options))
 
 
+def test_closures_over_other_clients_do_not_share_answers(make):
+    cache = make()
+
+    class Client:
+        def __init__(self, model):
+            self.model = model
+
+    def asker(client):
+        return cache.memoize(lambda text: client.model)
+
+    assert [asker(Client(model))(ASKED) for model in ("big", "small", "big")] == [
+        "big",
+        "small",
+        "big",
+    ]
+    assert cache.stats().hits == 1
+
+
 def test_what_cannot_be_memoized_is_named(make):
     cache = make()
+    with pytest.raises(SettingError, match="not partial"):
+        cache.memoize(partial(print, end=""))
     with pytest.raises(InputError, match="'client'"):
         cache.memoize(lambda text, client: 1)(ASKED, object())
     with pytest.raises(SettingError, match="'prompt'"):
