@@ -101,6 +101,10 @@ class Modality(ABC, Generic[S]):
         """The subject, safe from the caller's later changes to its buffer."""
         return subject
 
+    def reduced(self, subject: S) -> S:
+        """What is stored of a promoted key, which only an encoder may need to read again."""
+        return subject
+
     def remember(self, key: S, partition: str) -> None:
         """Note that `key` is a stored key: an answer's own query, or one the judge approved."""
 

@@ -158,7 +158,8 @@ class Review:
         curated = entry.rank in (Rank.CURATED, Rank.PROMOTED_TO_CURATED)
         rank = Rank.PROMOTED_TO_CURATED if curated else Rank.PROMOTED
         partition, expiry = request.place.dynamic, ledger.expiry(request.ttl)
-        key = lane.new_key(request.subject, self.vector, partition, near.kin, rank, expiry)
+        stored_query = lane.modality.reduced(request.subject)
+        key = lane.new_key(stored_query, self.vector, partition, near.kin, rank, expiry)
         assert request.fence is not None
         stored = ledger.promote(key, entry.answer_id, request.fence)
         if stored:

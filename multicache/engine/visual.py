@@ -72,6 +72,9 @@ class VisualQuestions(Modality[Question]):
     def keep(self, subject: Question) -> Question:
         return _question(self._images.keep(subject.image), subject.text)
 
+    def reduced(self, subject: Question) -> Question:
+        return _question(self._images.reduced(subject.image), subject.text)
+
     def remember(self, key: Question, partition: str) -> None:
         self._images.remember(key.image, _with_text(partition, key))
 

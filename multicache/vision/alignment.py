@@ -22,7 +22,7 @@ _MOST_SHAKE = 0.02
 _LEAST_SCROLL = 0.005
 _MOST_GAIN = 2.0
 """Past this the lights went on or off."""
-_NEGLIGIBLE = 1.5
+_MOSTLY, _NEGLIGIBLE = 0.8, 1.5
 _LEVELS = np.arange(256.0)
 _TERMS = np.stack([np.ones(256), _LEVELS / 255, _LEVELS / 255 * (1 - _LEVELS / 255)])
 _CHANNEL_STARTS = np.array([[0], [256], [512]])
@@ -103,6 +103,8 @@ class Exposure:
         samples = [_samples(frame) for frame in (first, second)]
         if min(cv2.meanStdDev(sample)[1].max() for sample in samples) < 2:
             return  # A blank frame has nothing but its colour.
+        if np.mean(strongest(cv2.absdiff(samples[0], samples[1])) <= 2) > _MOSTLY:
+            return
         a, b = (np.ascontiguousarray(each.reshape(-1, 3).T, np.float32) for each in samples)
         gain = median((a.sum(axis=0) + 12) / (b.sum(axis=0) + 12))
         self._first_is_darker = gain < 1
@@ -151,15 +153,21 @@ def _tone_curve(dark: Pixels, bright: Pixels, gain: float) -> Pixels | None:
 
 
 def relit(old: Pixels, new: Pixels) -> Pixels:
-    """`old` with the faint, smooth part of the difference added: soft shadows and clouds."""
+    """`old` with the faint, smooth part of the difference added: soft shadows and clouds.
+
+    `new` may be smaller.
+    """
     after = shrunk(new, 2300).astype(np.float32)
     before = resized(old, after.shape).astype(np.float32)
     limit = 0.12 * before + 4
     difference = after - before
     faint = (strongest(np.abs(difference) - 2 * limit) < 0).astype(np.float32)
     # The median drops small objects, and the blur leaves the outline of large ones showing.
-    light = cv2.medianBlur(difference.clip(-limit, limit) * faint[..., None], 5)
+    clipped = np.minimum(np.maximum(difference, -limit), limit) * faint[..., None]
+    light = cv2.medianBlur(cv2.convertScaleAbs(clipped, beta=128), 5) - np.float32(128)
     weight = cv2.GaussianBlur(faint, (0, 0), 1.5).clip(0.7)[..., None]
     light = cv2.GaussianBlur(light, (0, 0), 1.5) / weight
+    if np.abs(light).max() < _NEGLIGIBLE:
+        return old
     offset = cv2.resize(np.rint(light + 128).astype(np.uint8), (old.shape[1], old.shape[0]))
     return cv2.addWeighted(old, 1, offset, 1, -128)

@@ -1,6 +1,7 @@
 """Where two frames differ by more than the camera explains."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -28,16 +29,20 @@ COARSE_PIXELS = 192 * 108
 """And shrunk to this size to look for objects: 0.3% of the frame is then 8 x 8 pixels."""
 
 
-def is_page(frame: Pixels) -> bool:
-    """Whether a few flat tones fill most of the frame, as on a screen or a document."""
-    step = max(1, int((area(frame) / 5000) ** 0.5))
-    tones = np.sort(np.bincount(grey(frame[::step, ::step]).ravel()))
-    return bool(tones[-8:].sum() > 0.6 * tones.sum())
+class Fine(NamedTuple):
+    """A frame at the size at which it is compared."""
 
+    pixels: Pixels
+    page: bool
+    """Whether a few flat tones fill most of it, as on a screen or a document."""
 
-def at_fine_size(frame: Pixels) -> Pixels:
-    """Pages keep their detail, because one pixel may tell two digits apart."""
-    return halved(frame, STORED_PIXELS if is_page(frame) else FINE_PIXELS)
+    @classmethod
+    def of(cls, frame: Pixels) -> "Fine":
+        step = max(1, int((area(frame) / 5000) ** 0.5))
+        tones = np.sort(np.bincount(grey(frame[::step, ::step]).ravel()))
+        page = bool(tones[-8:].sum() > 0.6 * tones.sum())
+        # Pages keep their detail, because one pixel may tell two digits apart.
+        return cls(halved(frame, STORED_PIXELS if page else FINE_PIXELS), page)
 
 
 def comparable(new: Pixels, old: Pixels) -> bool:
@@ -49,16 +54,15 @@ def comparable(new: Pixels, old: Pixels) -> bool:
 class Difference:
     """Two comparable frames, with shake and exposure taken out, at a fine and a coarse size."""
 
-    def __init__(self, new: Pixels, old: Pixels) -> None:
-        new, old = at_fine_size(new), at_fine_size(old)
-        self.page = is_page(new) or is_page(old)
-        self.shape = min(new, old, key=area).shape[:2]
-        new, old = resized(new, self.shape), resized(old, self.shape)
+    def __init__(self, frame: Fine, reference: Fine) -> None:
+        self.page = frame.page or reference.page
+        self.shape = min(frame.pixels, reference.pixels, key=area).shape[:2]
+        new, old = resized(frame.pixels, self.shape), resized(reference.pixels, self.shape)
         old, self.window = steadied(new, old)
         new, old = new[self.window], old[self.window]
         self.new, old = Exposure(new, old).equalled(new, old)
         self.coarse_new = shrunk(self.new, COARSE_PIXELS)
-        self.old = relit(old, self.new) if min(self.shape) >= 16 else old
+        self.old = relit(old, self.coarse_new) if min(self.shape) >= 16 else old
         self.coarse_old = resized(self.old, self.coarse_new.shape)
         self.gap = strongest(cv2.absdiff(self.new, self.old))
         self.coarse_gap = strongest(cv2.absdiff(self.coarse_new, self.coarse_old))

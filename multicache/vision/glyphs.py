@@ -32,7 +32,8 @@ def _on_plain_paper(new: Pixels, old: Pixels, gap: Pixels) -> bool:
 def _beside_still_glyphs(new: Pixels, old: Pixels, gap: Pixels, columns: slice) -> bool:
     """Twigs against the sky look like print too, but none of them holds quite still."""
     _, peak, _, (x, y) = cv2.minMaxLoc(gap)
-    if np.count_nonzero(gap < 0.15 * peak) < 0.6 * gap.size:
+    quiet = np.count_nonzero(gap < 0.15 * peak) / gap.size
+    if quiet < 0.6:
         return False
     # Where it changed most, ink became paper: their difference is the colour that tells them apart.
     ink_to_paper = new[y, x].astype(np.float32) - old[y, x]
@@ -46,7 +47,9 @@ def _beside_still_glyphs(new: Pixels, old: Pixels, gap: Pixels, columns: slice) 
     edges = cv2.min(contrast(after), contrast(before)) > 0.4
     edges[:, columns] = False
     beside = max(edges[:, : columns.start].sum(), edges[:, columns.stop :].sum())
-    return bool(beside > 2.5 * len(gap) and median(change[edges]) < 0.024)
+    # Undoing shake blurs edges a little, which is forgiven where all else points to print.
+    blur = 0.06 if quiet > 0.8 and beside > 4 * len(gap) else 0.024
+    return bool(beside > 2.5 * len(gap) and median(change[edges]) < blur)
 
 
 def _depth(tones: Pixels) -> tuple[Pixels, float]:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from multicache.vision.difference import Difference, comparable
+from multicache.vision.difference import Difference, Fine, comparable
 from multicache.vision.images import Frame
 from multicache.vision.motion import Motion
 from multicache.vision.picture import Picture, Sketches
@@ -44,12 +44,15 @@ def barely_stirred(new: Picture, old: Picture) -> bool:
 
 def _plainly_apart(new: Picture, old: Picture) -> bool:
     """Spares the alignment where no shake or exposure could close the gap."""
-    first, second = sorted((new.thumbnail, old.thumbnail), key=np.mean)
+    first, second = new.thumbnail, old.thumbnail
     if first.shape != second.shape:
         return False
-    first = cv2.convertScaleAbs(first, alpha=(second.mean() + 1) / (first.mean() + 1))
+    gain = (sum(cv2.mean(second)) + 3) / (sum(cv2.mean(first)) + 3)
+    if gain < 1:
+        first, second, gain = second, first, 1 / gain
+    first = cv2.convertScaleAbs(first, alpha=gain)
     excess = cv2.max(beyond(first, second), beyond(second, first))
-    return bool(excess[1:-1, 1:-1].max(initial=0) > 40)
+    return bool(excess[1:-1, 1:-1].max(initial=0) > 24)
 
 
 def changed_regions(frame: Frame, reference: Frame) -> list[Box]:
@@ -57,7 +60,7 @@ def changed_regions(frame: Frame, reference: Frame) -> list[Box]:
     height, width = frame.shape[:2]
     if not comparable(frame, reference):
         return [(0, 0, width, height)]
-    difference = Difference(frame, reference)
+    difference = Difference(Fine.of(frame), Fine.of(reference))
     changed = difference.changed
     boxes = Parts(grown(changed, 5)).boxes[1:].astype(float)
     boxes *= np.tile(np.divide(difference.gap.shape, changed.shape)[::-1], 2)

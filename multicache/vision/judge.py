@@ -7,7 +7,7 @@ from typing import NamedTuple
 from multicache.query import Case
 from multicache.recent import Recent
 from multicache.vision.backgrounds import Backgrounds
-from multicache.vision.difference import Difference, comparable
+from multicache.vision.difference import Difference, Fine, comparable
 from multicache.vision.figures import Figure
 from multicache.vision.foreground import Foreground
 from multicache.vision.motion import Motion
@@ -35,7 +35,9 @@ class FrameJudge:
         if not comparable(case.query, case.cached_query):
             return False
         known = case.difference if isinstance(case, FrameCase) else None
-        difference = known() if known else Difference(case.query, case.cached_query)
+        difference = (
+            known() if known else Difference(Fine.of(case.query), Fine.of(case.cached_query))
+        )
         if not difference.visible:
             return True
         backgrounds = self._cameras.pop(case.partition, None) or Backgrounds()

@@ -13,8 +13,10 @@ from multicache.vision.guard import unchanged
 from multicache.vision.images import decode_image
 from multicache.vision.judge import FrameCase, FrameJudge
 from multicache.vision.picture import Picture
+from multicache.vision.pixels import halved
 from multicache.vision.recall import RecentFrames
 
+_ENOUGH_TO_ENCODE = 640 * 360
 _CHANGED = Objection("changed", "Part of the frame changed.")
 
 
@@ -29,7 +31,7 @@ class ImageModality(Modality[Picture]):
     def __init__(self, encoder: CheckedEncoder) -> None:
         super().__init__(encoder)
         self._recent = RecentFrames()
-        self._decoded: Recent[bytes, Picture] = Recent(16)
+        self._decoded: Recent[tuple[bytes, int], Picture] = Recent(16)
 
     def default_judge(self) -> Judge:
         return FrameJudge()
@@ -41,12 +43,16 @@ class ImageModality(Modality[Picture]):
     def keep(self, subject: Picture) -> Picture:
         return subject.kept()
 
+    def reduced(self, subject: Picture) -> Picture:
+        return Picture(subject.digest, halved(subject.content, _ENOUGH_TO_ENCODE), owned=True)
+
     def pack(self, subject: Picture) -> bytes:
         return subject.packed()
 
     def unpack(self, digest: bytes, packed: bytes) -> Picture:
-        picture = self._decoded.pop(digest, None) or Picture.unpacked(digest, packed)
-        self._decoded.keep(digest, picture)
+        name = digest, len(packed)  # A promoted key's small copy has the digest of its original.
+        picture = self._decoded.pop(name, None) or Picture.unpacked(digest, packed)
+        self._decoded.keep(name, picture)
         return picture
 
     def objection(

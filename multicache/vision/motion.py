@@ -28,6 +28,7 @@ _LEAST_BLOB = 14
 _TWIG = 45
 _MOST_SWAY = 8
 _WILDEST_FLUTTER = 75
+_MOST_HIDDEN = 0.7
 _FAINTEST = 9
 """Levels by which a patch must differ, where the scene is calm."""
 _ODD = 1.4
@@ -46,13 +47,19 @@ class Motion:
         detail = strongest(cv2.absdiff(signed, cv2.blur(signed, (5, 5))))
         self.restlessness = _local_median(cv2.add(detail, detail), 17)
         self.calm: Mask = self.restlessness < 4
-        self.changed = self._unmatched(self._old, self._new)
+
+    @cached_property
+    def changed(self) -> Mask:
+        return self._unmatched(self._old, self._new)
 
     def scrambled(self) -> bool:
         """Whether one texture replaced another. Under flutter, the scene keeps its layout."""
         if self.calm.mean() > 0.5:
             return False
         new, old = grey(self._difference.coarse_new), grey(self._difference.coarse_old)
+        # A passer-by who fills much of the view is not a new texture.
+        rest = ~self.changed if self.changed.mean() < _MOST_HIDDEN else np.ones_like(self.changed)
+        new, old = new[None, rest], old[None, rest]
         return bool(cv2.matchTemplate(new, old, cv2.TM_CCOEFF_NORMED).item() < 0.5)
 
     def still(self) -> bool:

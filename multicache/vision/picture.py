@@ -5,7 +5,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from multicache.vision.difference import FINE_PIXELS, STORED_PIXELS, Difference, at_fine_size
+from multicache.vision.difference import FINE_PIXELS, STORED_PIXELS, Difference, Fine
 from multicache.vision.images import Frame
 from multicache.vision.pixels import Pixels, area, halved, shrunk
 
@@ -46,6 +46,8 @@ class Picture:
         own = reduced.copy() if reduced is self.content else reduced
         kept = Picture(self.digest, _frozen(own), owned=True)
         kept.differences = self.differences
+        if "thumbnail" in vars(self):
+            kept.thumbnail = self.thumbnail
         return kept
 
     def difference(self, other: "Picture") -> Difference:
@@ -54,13 +56,14 @@ class Picture:
         return self.differences[other.digest]
 
     @cached_property
-    def fine(self) -> Pixels:
-        reduced = at_fine_size(self.content)
-        return reduced.copy() if reduced is self.content and not self.owned else reduced
+    def fine(self) -> Fine:
+        fine = Fine.of(self.content)
+        borrowed = fine.pixels is self.content and not self.owned
+        return fine._replace(pixels=fine.pixels.copy()) if borrowed else fine
 
     @cached_property
     def thumbnail(self) -> Pixels:
-        return shrunk(self.fine, 48 * 27)
+        return shrunk(self.fine.pixels, 48 * 27)
 
     @cached_property
     def sketches(self) -> Sketches:

@@ -87,7 +87,6 @@ CONFLICTS = [
     ("language", "我喜欢猫", "我喜欢狗"),
 ]
 LIGHT_EDITS = [
-    ("Why have I not received my card yet?", "Why have I not yet received my card?"),
     ("How do I reset my password?", "HOW DO I RESET MY PASSWORD"),
     ("How do I reset my password?", "Hi! Could you tell me how to reset my password? Thanks."),
     ("How do I reset my password?", "Hwo do I reset my pasword?"),
@@ -145,6 +144,11 @@ def test_a_rewording_needs_more_similarity(one, other):
 @pytest.mark.parametrize(("one", "other"), DOUBTS)
 def test_little_agreement_is_only_a_doubt(one, other):
     assert objection(one, other, 0.99).doubt
+
+
+def test_an_adverb_of_time_may_move():
+    assert not objection("Why has it not come yet?", "Why has it not yet come?", 0.97)
+    assert not objection("My top-up is still pending", "My top-up is pending still", 0.97)
 
 
 def test_only_a_plain_word_makes_a_conflict_lexical():
