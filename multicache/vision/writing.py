@@ -24,6 +24,8 @@ _MARGIN = 6 * STROKE
 _FAINTEST_INK = 24
 _ARRIVED, _BOLD = 50, 110
 """Levels by which a spot must differ from all that is round it, or else from what was there."""
+_PRINTED = 0.02
+"""The share of a page that is edges, from which it is text and not a plain drawing."""
 _MOST_GLYPHS, _LARGEST_GLYPH = 200, 80
 
 
@@ -46,6 +48,8 @@ class Writing:
 
     def rewritten(self) -> bool:
         """Whether writing changed. No movement excuses that."""
+        if self._difference.page and self._is_printed() and self.spots().any():
+            return True  # On a screen full of text, a bar that moves has chosen another line.
         return bool((self._fine_ink & ~self._on_a_body).any()) or self._small_print()
 
     def strokes(self) -> Mask:
@@ -65,6 +69,9 @@ class Writing:
             return possible
         excess = cv2.max(beyond(self._new, self._old, 5), beyond(self._old, self._new, 5))
         return self._lone_spots(self._sharp & ((excess > _ARRIVED) | (self._gap > _BOLD)))
+
+    def _is_printed(self) -> bool:
+        return bool(np.mean(self._difference.edges[::2, ::2] > 60) > _PRINTED)
 
     def _lone_spots(self, sharp: Mask) -> Mask:
         # Glints come and go on anything shiny, so on camera a spot must have some size.

@@ -110,6 +110,15 @@ def test_a_lasting_scene_is_recalled_after_a_busy_spell(cache, encoder):
     assert encoder.frames == encoded
 
 
+def test_a_selection_bar_is_not_a_passer_by(cache):
+    frames = [screen([f"{n * 7919 % 1000} request {n} served" * 3 for n in range(25)], 360)]
+    for row in (3, 9, 15):
+        frames.append(frames[0].copy())
+        bar = frames[-1][3 + 14 * row : 17 + 14 * row, 25:400]
+        bar[:] = 255 - bar
+    assert captions(cache, frames) == [0, 1, 2, 3]
+
+
 def test_a_scrolled_page_is_not_shake(cache):
     lines = [f"{n * 7919 % 1000} request {n} served" for n in range(52)]
     assert captions(cache, [screen(lines[:51]), screen(lines[1:])]) == [0, 1]
