@@ -98,7 +98,7 @@ def _by_stand_in(lane: Lane, request: Request, newest_curated: int) -> Result | 
     if vector is None:
         return None
     request.fence = lane.tiers.follow()
-    result = _by_meaning(lane, request, vector, newest_curated, most_judged=_JUDGED_BY_STAND_IN)
+    result = _by_meaning(lane, request, vector, newest_curated, stand_in=entry)
     result.reason += " The similarity is that of a near copy of this query, which was not encoded."
     return result if result.hit else None
 
@@ -116,7 +116,7 @@ def _by_meaning(
     vector: Vectors,
     newest_curated: int,
     dynamic: bool = True,
-    most_judged: int | None = None,
+    stand_in: Entry | None = None,
 ) -> Result:
     tiers = lane.tiers_of(request, dynamic)
     # The learned rule reads a neighbourhood, which the static tier alone does not show.
@@ -132,7 +132,11 @@ def _by_meaning(
         if decision.serve or not inspector.gone:
             break
 
-    decision.candidates = decision.candidates[:most_judged]
+    if stand_in:
+        # Keys that borrowed one vector tie, so its lender's answer goes first, after any curated.
+        lender = stand_in.answer_id
+        ranked = sorted(decision.candidates, key=lambda n: not (n.static or n.answer_id == lender))
+        decision.candidates = ranked[:_JUDGED_BY_STAND_IN]
     review = Review(lane, request, vector, decision, newest_curated)
     if not decision.candidates or lane.ledger.read_only:
         if not (decision.serve and decision.match and decision.match.static):
