@@ -80,8 +80,12 @@ class Tiers:
             growth.result()
 
     def drop_idle(self) -> None:
-        since = time.monotonic() - _IDLE_SECONDS
+        now = time.monotonic()
+        since = now - _IDLE_SECONDS
         with self._lock:
+            # A large graph takes longer to build than a tier may idle, and would be built in vain.
+            for tier in self._growing:
+                tier.last_used = now
             self._tiers = {name: t for name, t in self._tiers.items() if t.last_used > since}
             self._growing = {t: growth for t, growth in self._growing.items() if not growth.done()}
 

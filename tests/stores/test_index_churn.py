@@ -2,7 +2,7 @@
 
 import random
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -10,6 +10,7 @@ import pytest
 from benchmarks.storage.encoders import unit
 from multicache.tiers import index as indexing
 from multicache.tiers.index import VectorIndex
+from multicache.tiers.tiers import Tiers
 
 NEVER_STOP = threading.Event()
 
@@ -83,3 +84,13 @@ def test_searches_and_removals_go_on_while_it_grows():
     growth.result()
     index.grow(NEVER_STOP)
     assert [index.search(vector, 1)[0][1] for vector in vectors[3500:]] == list(range(3500, 4000))
+
+
+def test_an_idle_tier_stays_while_its_graph_is_built():
+    tiers = Tiers(source=None)
+    building, idle = tiers.tier("building", static=False), tiers.tier("idle", static=False)
+    building.last_used = idle.last_used = -1e9
+    tiers._growing[building] = Future()
+    tiers.drop_idle()
+    assert tiers.tier("building", static=False) is building
+    assert tiers.tier("idle", static=False) is not idle
