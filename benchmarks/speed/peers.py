@@ -83,7 +83,7 @@ def curate(bench, count=None):
         bench.measure(time_curation, side, folder=bench.folder(), count=count)
         for side in ("multicache", "bare")
     )
-    for stage, until in (("found", "they can be found"), ("idle", "the graph is built")):
+    for stage, until in (("found", "they can be found"), ("idle", "the index is built")):
         work = f"Curating {count:,} prompts, until {until}"
         yield beside(work, ours[stage], BARE, theirs[stage], 2)
 

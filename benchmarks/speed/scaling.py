@@ -27,7 +27,7 @@ def entries(bench, counts=None):
     per_key = (run["bytes"] - base["bytes"]) / (count - counts[0])
     yield alone(f"Memory per text key, {count:,} entries", per_key, 3000, kind="bytes")
     notes = (
-        f"the graph is ready after {show(run['idle'])}; until then {show(run['early'])} a lookup"
+        f"the index is ready after {show(run['idle'])}; until then {show(run['early'])} a lookup"
     )
     limit = 3 if count <= 100_000 else None
     yield alone(f"Reopening {count:,} entries, to a first semantic hit", run["first"], limit, notes)

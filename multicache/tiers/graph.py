@@ -10,7 +10,7 @@ import numpy as np
 from multicache.encoding import Vectors
 
 _LINKS, _BUILD_BREADTH = 16, 100
-_FIRST_BREADTH, _WIDEST_BREADTH = 64, 256
+FIRST_BREADTH, WIDEST_BREADTH = 64, 256
 # A vector that so much narrower a search finds by itself is also found by queries near it.
 _AUDIT_NARROWING = 4
 _SAME, _NEARLY_SAME = 1e-5, 0.03
@@ -25,19 +25,21 @@ class Graph:
     """A removed vector keeps its place. hnswlib can reuse one, but that takes ten times as long as
     an insertion and cuts other vectors off. No search may overlap `add`."""
 
-    def __init__(self, width: int, room: int, of_crowds: bool) -> None:
+    def __init__(self, width: int, room: int, breadth: int) -> None:
         import hnswlib
 
         self.labels: set[int] = set()
         self.places = 0
         self.leaky = False
         """Whether its last audit found many vectors lost."""
-        self._of_crowds = of_crowds
         self._audited_places = 0
-        self._breadth = _FIRST_BREADTH
+        self._first_breadth = self._breadth = breadth
         self._hnsw: Any = hnswlib.Index("ip", width)
         self._hnsw.init_index(room, _LINKS, _BUILD_BREADTH)
         self._hnsw.set_ef(self._breadth // _AUDIT_NARROWING)
+
+    def __contains__(self, label: int) -> bool:
+        return label in self.labels
 
     @property
     def room(self) -> int:
@@ -69,9 +71,7 @@ class Graph:
         return np.asarray(self._hnsw.get_items(labels), np.float32)
 
     def search(self, vector: Vectors, count: int) -> list[tuple[float, int]]:
-        if self._of_crowds:
-            return self._search(vector, count, _WIDEST_BREADTH)
-        if self._breadth > _FIRST_BREADTH:
+        if self._breadth > self._first_breadth:
             narrow = max(count, self._breadth // _AUDIT_NARROWING)
             found = self._search(vector, narrow, narrow)
             if found and found[0][0] >= max(_ARRIVED, found[-1][0] + _STANDS_OUT):
@@ -105,7 +105,7 @@ class Graph:
 
     def widen(self) -> bool:
         """Search twice as broadly from now on, unless that would be too slow."""
-        if self._breadth >= _WIDEST_BREADTH:
+        if self._breadth >= WIDEST_BREADTH:
             return False
         self._breadth *= 2
         self._hnsw.set_ef(self._breadth // _AUDIT_NARROWING)

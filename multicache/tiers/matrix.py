@@ -14,8 +14,11 @@ _LARGE = 2**19
 class Matrix:
     def __init__(self) -> None:
         self.labels: list[int] = []
-        self.row_of: dict[int, int] = {}
+        self._row_of: dict[int, int] = {}
         self._rows: Vectors = np.empty((0, 0), np.float32)
+
+    def __contains__(self, label: int) -> bool:
+        return label in self._row_of
 
     def add(self, labels: Sequence[int], vectors: Vectors) -> None:
         if not labels:
@@ -25,29 +28,33 @@ class Matrix:
             self._resize(end + end // 2, vectors.shape[1])
         self._rows[start:end] = vectors
         self.labels.extend(labels)
-        self.row_of.update(zip(labels, range(start, end), strict=True))
+        self._row_of.update(zip(labels, range(start, end), strict=True))
 
     def remove(self, label: int) -> None:
-        row, last = self.row_of.pop(label), self.labels.pop()
+        row, last = self._row_of.pop(label), self.labels.pop()
         count = len(self.labels)
         if last != label:
-            self._rows[row], self.labels[row], self.row_of[last] = self._rows[count], last, row
+            self._rows[row], self.labels[row], self._row_of[last] = self._rows[count], last, row
         if len(self._rows) > 4 * max(count, _FEWEST_ROWS):
             self._resize(2 * count, self._rows.shape[1])
-            self.row_of = dict(self.row_of)
+            self._row_of = dict(self._row_of)
 
     def vectors(self, labels: Sequence[int]) -> Vectors:
-        return self._rows[[self.row_of[label] for label in labels]]
+        return self._rows[[self._row_of[label] for label in labels]]
 
-    def search(self, vector: Vectors, count: int) -> list[tuple[float, int]]:
-        if not self.labels:
+    def search(
+        self, vector: Vectors, count: int, among: Sequence[int] | None = None
+    ) -> list[tuple[float, int]]:
+        """`among` may name labels that are not here."""
+        labels = self.labels if among is None else [each for each in among if each in self._row_of]
+        if not labels:
             return []
-        scores = np.vecdot(self._rows[: len(self.labels)], vector)
+        rows = self._rows[: len(labels)] if among is None else self.vectors(labels)
+        scores = np.vecdot(rows, vector)
         if len(scores) <= count:
-            return list(zip(scores.tolist(), self.labels, strict=True))
+            return list(zip(scores.tolist(), labels, strict=True))
         best = scores.argpartition(-count)[-count:]
-        labels = map(self.labels.__getitem__, best.tolist())
-        return list(zip(scores[best].tolist(), labels, strict=True))
+        return list(zip(scores[best].tolist(), map(labels.__getitem__, best.tolist()), strict=True))
 
     def _resize(self, rows: int, width: int) -> None:
         resized = np.empty((rows, width), np.float32)

@@ -63,7 +63,42 @@ def test_an_emptied_index_gives_its_graphs_back():
     assert [label for _, label in index.search(vectors[5], 8)] == [0]
 
 
-def test_searches_and_removals_go_on_while_it_grows():
+def test_a_large_index_moves_to_cells_and_back_and_loses_no_key(monkeypatch):
+    monkeypatch.setattr(indexing, "CELLS_FROM", 1000)
+    index, vectors, live = VectorIndex(), scattered(9000), []
+    for start in range(0, 9000, 300):
+        live += index.add(vectors[start : start + 300])
+        while len(live) > 2400:
+            index.remove(live.pop(0))
+        index.grow(NEVER_STOP)
+        assert bool(index._cells) == (len(live) >= 1000) != bool(index._graphs)
+        assert not index._cells or index._cells._map.places <= 1.5 * len(live)
+    variants = unit(vectors[live] + 0.3 * scattered(len(live), seed=2))
+    found = [[label for _, label in index.search(variant, 8)] for variant in variants]
+    assert [labels[0] for labels in found] == live
+    assert set(np.ravel(found)) <= set(live)
+
+    while len(live) > 400:
+        index.remove(live.pop())
+    index.grow(NEVER_STOP)
+    assert index._graphs and not index._cells
+    assert [index.search(vectors[label], 1)[0][1] for label in live] == live
+
+
+def test_cells_tell_near_copies_apart_and_take_exact_ones(monkeypatch):
+    monkeypatch.setattr(indexing, "CELLS_FROM", 1000)
+    crowd = unit(scattered(1, seed=1) + 0.02 * scattered(3000))
+    index = VectorIndex()
+    index.add(np.concatenate([crowd, np.tile(scattered(1, seed=2), (2000, 1))]))
+    index.grow(NEVER_STOP)
+    assert index._cells
+    assert [index.search(vector, 1)[0][1] for vector in crowd[:500]] == list(range(500))
+    assert index.search(scattered(1, seed=2)[0], 1)[0][0] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("cells_from", [400, 10_000])
+def test_searches_and_removals_go_on_while_it_grows(monkeypatch, cells_from):
+    monkeypatch.setattr(indexing, "CELLS_FROM", cells_from)
     index, vectors, done = VectorIndex(), scattered(4000), threading.Event()
 
     def keep_growing():

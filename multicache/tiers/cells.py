@@ -1,0 +1,70 @@
+"""Search over so many vectors that a graph would take minutes to build, at every start."""
+
+import random
+from collections.abc import Iterator, Sequence
+from threading import Lock
+
+from multicache.encoding import Vectors
+from multicache.tiers.cell_map import SAMPLES_PER_CELL, CellMap
+from multicache.tiers.matrix import Matrix
+
+_CELLS = 1024
+_SHORTLIST, _SHORTLIST_PER_RESULT = 64, 3
+_PAGE = 8192
+
+
+class Cells:
+    """A map names the likely vectors, and the matrix scores them. With no map, it scores all."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        self._matrix = matrix
+        self._map: CellMap | None = None
+        self.room = 0
+        """For so many vectors the map was drawn."""
+
+    def __contains__(self, label: int) -> bool:
+        return label in self._matrix
+
+    @property
+    def labels(self) -> Sequence[int]:
+        return self._matrix.labels
+
+    @property
+    def stale(self) -> bool:
+        """Whether it has doubled since it was mapped, or a third of the map has been removed."""
+        return self._map is None or self._map.places > min(self.room, 1.5 * len(self.labels))
+
+    def add(self, labels: Sequence[int], vectors: Vectors) -> None:
+        self._matrix.add(labels, vectors)
+        if self._map and labels:
+            self._map.add(labels, vectors)
+
+    def remove(self, label: int) -> None:
+        self._matrix.remove(label)
+
+    def vectors(self, labels: Sequence[int]) -> Vectors:
+        return self._matrix.vectors(labels)
+
+    def search(self, vector: Vectors, count: int) -> list[tuple[float, int]]:
+        if self._map is None:
+            return self._matrix.search(vector, count)
+        likely = self._map.shortlist(vector, _SHORTLIST + _SHORTLIST_PER_RESULT * count)
+        return self._matrix.search(vector, count, among=likely)
+
+    def remap(self, lock: Lock) -> Iterator[None]:
+        """Draw a new map aside. `lock` keeps off removals; nothing may be added meanwhile."""
+        with lock:
+            planned = list(self.labels)
+            wanted = min(len(planned), _CELLS * SAMPLES_PER_CELL)
+            sample = self.vectors(random.Random(0).sample(planned, wanted))
+        if not planned:
+            return
+        new = CellMap(sample)
+        for start in range(0, len(planned), _PAGE):
+            with lock:
+                labels = [label for label in planned[start : start + _PAGE] if label in self]
+                vectors = self.vectors(labels)
+            if labels:
+                new.add(labels, vectors)
+            yield
+        self._map, self.room = new, 2 * new.places
