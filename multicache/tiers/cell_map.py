@@ -4,7 +4,7 @@ Each vector belongs to the cell with the nearest centre, and is known there by t
 offset from that centre. Offsets tell near-identical vectors apart, which their own signs would not.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +15,8 @@ from multicache.encoding import Vectors
 SAMPLES_PER_CELL = 16
 _ROUNDS = 4
 _SIGNS = 384
-_SCANNED, _MOST_CELLS_SCANNED = 16_000, 64
-"""A search reads cells, the nearest first, until it has seen so many vectors or so many cells."""
+_SCANS, _MOST_CELLS = (5_000, 15_000), 64
+"""Each scan reads the next nearest cells, until it has seen so many vectors."""
 _COSINES = np.cos(np.linspace(0, np.pi, _SIGNS + 1), dtype=np.float32)
 """Of the angle between two offsets, by the number of signs in which they differ."""
 
@@ -51,19 +51,24 @@ class CellMap:
             self._cells[number] = _joined([self._cells[number], arrivals])
         self.places += len(labels)
 
-    def shortlist(self, vector: Vectors, count: int) -> list[int]:
-        """Labels, in no order. Those of removed vectors are among them."""
-        closeness = np.vecdot(self._directions, vector)
-        numbers = (-closeness).argsort()[:_MOST_CELLS_SCANNED]
-        cells, seen = [], 0
-        for number in numbers.tolist():
-            cells.append(self._cells[number])
-            if (seen := seen + len(cells[-1].labels)) >= _SCANNED:
-                break
-        labels, lengths, signs = _joined(cells)
-        if seen <= count:
+    def shortlists(self, vector: Vectors, count: int) -> Iterator[list[int]]:
+        """Labels from the nearest cells, then from the next. Removed ones are among them."""
+        nearest = iter((-np.vecdot(self._directions, vector)).argsort()[:_MOST_CELLS].tolist())
+        for wanted in _SCANS:
+            numbers: list[int] = []
+            sizes: list[int] = []
+            while sum(sizes) < wanted and (number := next(nearest, None)) is not None:
+                numbers.append(number)
+                sizes.append(len(self._cells[number].labels))
+            if numbers:
+                yield self._likeliest(vector, count, numbers, sizes)
+
+    def _likeliest(
+        self, vector: Vectors, count: int, numbers: list[int], sizes: list[int]
+    ) -> list[int]:
+        labels, lengths, signs = _joined([self._cells[number] for number in numbers])
+        if len(labels) <= count:
             return list(labels.tolist())
-        numbers, sizes = numbers[: len(cells)], [len(cell.labels) for cell in cells]
         offsets = np.vecdot(self._axes, vector) - self._centres_on_axes[numbers]
         signs ^= _signs(offsets).repeat(sizes, axis=1)
         cosines = _COSINES.take(np.bitwise_count(signs).sum(axis=0, dtype=np.uint16))

@@ -6,10 +6,12 @@ from threading import Lock
 
 from multicache.encoding import Vectors
 from multicache.tiers.cell_map import SAMPLES_PER_CELL, CellMap
+from multicache.tiers.graph import arrived
 from multicache.tiers.matrix import Matrix
 
 _CELLS = 1024
 _SHORTLIST, _SHORTLIST_PER_RESULT = 64, 3
+_RIVALS = 32
 _PAGE = 8192
 
 
@@ -48,8 +50,13 @@ class Cells:
     def search(self, vector: Vectors, count: int) -> list[tuple[float, int]]:
         if self._map is None:
             return self._matrix.search(vector, count)
-        likely = self._map.shortlist(vector, _SHORTLIST + _SHORTLIST_PER_RESULT * count)
-        return self._matrix.search(vector, count, among=likely)
+        found: list[tuple[float, int]] = []
+        for likely in self._map.shortlists(vector, _SHORTLIST + _SHORTLIST_PER_RESULT * count):
+            found += self._matrix.search(vector, max(count, _RIVALS), among=likely)
+            found.sort(reverse=True)
+            if arrived(found):
+                break
+        return found[:count]
 
     def remap(self, lock: Lock) -> Iterator[None]:
         """Draw a new map aside. `lock` keeps off removals; nothing may be added meanwhile."""

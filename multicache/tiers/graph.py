@@ -18,7 +18,11 @@ _CROWD = 8
 _THREADS = 2
 """For building and audits. hnswlib uses one for up to four vectors a thread."""
 _ARRIVED, _STANDS_OUT = 0.9, 0.2
-"""A narrow search is enough if it finds a vector this similar, and this far ahead of its last."""
+
+
+def arrived(found: Sequence[tuple[float, int]]) -> bool:
+    """Whether a narrow search is enough: its first is very similar, and far ahead of its last."""
+    return bool(found) and found[0][0] >= max(_ARRIVED, found[-1][0] + _STANDS_OUT)
 
 
 class Graph:
@@ -74,7 +78,7 @@ class Graph:
         if self._breadth > self._first_breadth:
             narrow = max(count, self._breadth // _AUDIT_NARROWING)
             found = self._search(vector, narrow, narrow)
-            if found and found[0][0] >= max(_ARRIVED, found[-1][0] + _STANDS_OUT):
+            if arrived(found):
                 return found[:count]
         return self._search(vector, count, self._breadth)
 
