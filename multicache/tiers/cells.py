@@ -10,7 +10,7 @@ from multicache.tiers.graph import arrived
 from multicache.tiers.matrix import Matrix
 
 _CELLS = 1024
-_SHORTLIST, _SHORTLIST_PER_RESULT = 64, 3
+_SHORTLIST, _SHORTLIST_PER_RESULT = 112, 2
 _RIVALS = 32
 _PAGE = 8192
 
