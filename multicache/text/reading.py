@@ -48,6 +48,7 @@ class Reading:
     text: str
     words: Sequence[str]
     """As written."""
+    lowered: Sequence[str]
     plain: Sequence[str]
     """The words in their plain forms."""
     sequence: Sequence[str]
@@ -99,15 +100,14 @@ class Reading:
 
     @cached_property
     def spellings(self) -> set[str]:
-        return set(map(str.lower, self.words))
+        return set(self.lowered)
 
     @cached_property
     def compounds(self) -> dict[str, str]:
         """Neighbouring words, by what they spell together."""
-        words = [word.lower() for word in self.words]
         return {
             first + second: f"{first} {second}"
-            for first, second in pairwise(words)
+            for first, second in pairwise(self.lowered)
             if first not in ("a", "in") and (first + second).isalpha()
         }
 
@@ -128,7 +128,7 @@ class Reading:
     @property
     def is_passive(self) -> bool:
         """Whether a form of "be" comes before a participle."""
-        words = [word.lower() for word in self.words]
+        words = self.lowered
         first = next((place for place, word in enumerate(words) if word in _BE), len(words))
         return any(word.endswith(("ed", "made")) for word in words[first:])
 
@@ -164,6 +164,7 @@ def read(text: str) -> Reading:
     return Reading(
         text,
         words,
+        list(map(str.lower, words)),
         plain,
         sequence,
         frozenset(sequence),

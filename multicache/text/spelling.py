@@ -1,6 +1,7 @@
 """Typing mistakes, which are told from other words by the prompt that they are compared with."""
 
 import re
+from operator import add
 from os.path import commonprefix
 
 from multicache.text.lexicon import english
@@ -11,9 +12,10 @@ _MOST_MISTAKES = 4
 
 def respelled(reading: Reading, other: Reading) -> str:
     """The text of `reading`, with misspelt or split words written as `other` has them."""
-    joined = reading.compounds.keys() & other.spellings
-    if not joined and not reading.strange:
+    words = reading.lowered
+    if not reading.strange and other.spellings.isdisjoint(map(add, words, words[1:])):
         return reading.text
+    joined = reading.compounds.keys() & other.spellings
     fixes = {reading.compounds[word]: word for word in joined - reading.spellings}
     if len(reading.strange) <= _MOST_MISTAKES:
         for typo in set(reading.strange) - other.spellings:
@@ -46,5 +48,7 @@ def _is_typo(typo: str, word: str, *, is_name: bool) -> bool:
         return swapped and len(word) >= 6
     if swapped:
         return len(word) >= 4
+    if typo[:-1] == word and typo[-1] != word[-1]:
+        return False  # That is how commands and products are named: sprintf, systemd.
     # Short names, commands and abbreviations lie one letter apart: Marta, Martha; sed, seed.
     return start > 0 and len(word) >= (5 if lexicon.lists(word) and not is_name else 7)

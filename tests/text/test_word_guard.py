@@ -37,6 +37,7 @@ CONFLICTS = [
     ("name", "How do I use Polish?", "How do I use polish?"),
     ("name", "How fast is 100 Mb a second?", "How fast is 100 MB a second?"),
     ("replaced", "Is Dr. Smith in?", "Is Dr. Smyth in?"),
+    ("replaced", "How do I use sprintf?", "How do I use sprint?"),
     ("name", "Weather in Portland, OR", "Weather in Portland, ME"),
     ("name", "Weather in Springfield, IN", "weather in springfield"),
     ("name", "How do I play an A chord?", "How do I play a chord?"),
