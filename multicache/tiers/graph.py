@@ -11,6 +11,8 @@ from multicache.encoding import Vectors
 
 _LINKS, _BUILD_BREADTH = 16, 100
 FIRST_BREADTH, WIDEST_BREADTH = 64, 256
+_SMALL, _LEAST_BREADTH = 16_384, 34
+"""In a graph this small, a narrower search finds close matches just as surely."""
 # A vector that so much narrower a search finds by itself is also found by queries near it.
 _AUDIT_NARROWING = 4
 _SAME, _NEARLY_SAME = 1e-5, 0.03
@@ -80,6 +82,8 @@ class Graph:
             found = self._search(vector, narrow, narrow)
             if arrived(found):
                 return found[:count]
+        elif self._breadth == FIRST_BREADTH and self.places < _SMALL:
+            return self._search(vector, count, _LEAST_BREADTH + count * 2 // 3)
         return self._search(vector, count, self._breadth)
 
     def _search(self, vector: Vectors, count: int, breadth: int) -> list[tuple[float, int]]:
