@@ -1,5 +1,7 @@
 """Finding the answer to a request: by digest, then by meaning, then through the judge."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
 from multicache.encoding import Vectors
@@ -10,6 +12,7 @@ from multicache.modality import Subject
 from multicache.policy.decision import Decision
 from multicache.query import Result
 from multicache.stores.records import Entry, FullEntry, Rank
+from multicache.tiers.tier import Neighbour
 from multicache.values import unpack_value
 
 _SEARCHES = 3
@@ -94,11 +97,16 @@ def _by_stand_in(lane: Lane, request: Request, newest_curated: int) -> Result | 
         return None
     near = lane.modality.stand_in(request.subject, request.place.dynamic)
     entry = find(lane, request, near)[0] if near else None
-    vector = _stored_vector(lane, entry) if entry else None
-    if vector is None:
+    if entry is None or (vector := _stored_vector(lane, entry)) is None:
         return None
+
+    def few(candidates: Sequence[Neighbour]) -> Sequence[Neighbour]:
+        # Keys that borrowed one vector tie, so its lender's answer goes first, after any curated.
+        ranked = sorted(candidates, key=lambda n: not (n.static or n.answer_id == entry.answer_id))
+        return ranked[:_JUDGED_BY_STAND_IN]
+
     request.fence = lane.tiers.follow()
-    result = _by_meaning(lane, request, vector, newest_curated, stand_in=entry)
+    result = _by_meaning(lane, request, vector, newest_curated, for_judge=few)
     result.reason += " The similarity is that of a near copy of this query, which was not encoded."
     return result if result.hit else None
 
@@ -116,7 +124,7 @@ def _by_meaning(
     vector: Vectors,
     newest_curated: int,
     dynamic: bool = True,
-    stand_in: Entry | None = None,
+    for_judge: Callable[[Sequence[Neighbour]], Sequence[Neighbour]] = list,
 ) -> Result:
     tiers = lane.tiers_of(request, dynamic)
     # The learned rule reads a neighbourhood, which the static tier alone does not show.
@@ -132,11 +140,7 @@ def _by_meaning(
         if decision.serve or not inspector.gone:
             break
 
-    if stand_in:
-        # Keys that borrowed one vector tie, so its lender's answer goes first, after any curated.
-        lender = stand_in.answer_id
-        ranked = sorted(decision.candidates, key=lambda n: not (n.static or n.answer_id == lender))
-        decision.candidates = ranked[:_JUDGED_BY_STAND_IN]
+    decision.candidates = for_judge(decision.candidates)
     review = Review(lane, request, vector, decision, newest_curated)
     if not decision.candidates or lane.ledger.read_only:
         if not (decision.serve and decision.match and decision.match.static):
