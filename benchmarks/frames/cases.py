@@ -146,6 +146,34 @@ class Studio:
         thing = self.thing(case[-1][0])
         return [*case[:-1], (paste(case[-1][0], *thing), "and a thing")]
 
+    def appears_on_a_walker(self):
+        """Or just beside where they walk."""
+        (empty, _), *case = self.walks()[:6]
+        last = case[-1][0]
+        walker = (cv2.blur(cv2.absdiff(last, case[0][0]), (9, 9)).max(axis=2) > 40).astype(np.uint8)
+        reach = np.ones((len(last) // 18,) * 2, np.uint8)
+        near = cv2.dilate(walker, reach) if walker.any() else walker + 1
+        while True:
+            sprite, x, y = self.thing(last)
+            if near[y, x]:
+                return [(empty, "empty"), *case[:-1], (paste(last, sprite, x, y), "and a thing")]
+
+    def group_grows(self):
+        """Two to four walk shoulder to shoulder, often look-alikes, and one more joins them."""
+        frames, count = self.scene(5), self.random.integers(2, 5)
+        height, width = frames[0].shape[:2]
+        tallness, newcomer = self.pick([0.25, 0.45]), self.random.integers(count + 1)
+        group = [self.person(frames[0], tallness, self.pick([0, None])) for _ in range(count + 1)]
+        lanes = np.cumsum([each.shape[1] * self.random.uniform(0.75, 1.1) for each in group])
+        rows = self.random.uniform(0, 0.9 - tallness) + self.random.uniform(0, 0.06, count + 1)
+        case = [(frames[0], 0)]
+        for n, frame in enumerate(frames[1:]):
+            for who, walker in enumerate(group):
+                if who != newcomer or n == 3:
+                    frame = paste(frame, walker, lanes[who] + 0.03 * n * width, rows[who] * height)
+            case.append((frame, count + (n == 3)))
+        return case
+
     def screen_changes(self):
         """One digit or word of a page: as a screen shows it, as video, or as a camera sees it."""
         height = self.pick([360, 720, 720, 1080, 2160])
@@ -245,7 +273,8 @@ class Studio:
 
 EVENTS = (
     *("appears", "appears_at_an_edge", "leaves", "fades_in", "creeps_in", "count_changes"),
-    *("person_is_replaced", "appears_while_someone_walks", "screen_changes", "sign_changes"),
+    *("person_is_replaced", "appears_while_someone_walks", "appears_on_a_walker"),
+    *("group_grows", "screen_changes", "sign_changes"),
 )
 NUISANCES = ("sensor_noise", "compression", "exposure_drift", "shake", "water", "walks")
 

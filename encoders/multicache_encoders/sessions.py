@@ -9,7 +9,7 @@ from weakref import WeakSet
 M = TypeVar("M")
 
 
-def open_session(graph: bytes, threads: int = 1) -> Any:
+def open_session(graph: bytes, threads: int = 1, optimise: bool = False) -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is on by default, and read at import.
     import onnxruntime
 
@@ -17,7 +17,8 @@ def open_session(graph: bytes, threads: int = 1) -> Any:
     options.intra_op_num_threads = threads
     # A spinning thread makes a prompt four times slower when the other core is busy.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if not optimise:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 

@@ -11,7 +11,7 @@ from multicache.encoding import Vectors
 
 _LINKS, _BUILD_BREADTH = 16, 100
 FIRST_BREADTH, WIDEST_BREADTH = 64, 256
-_SMALL, _LEAST_BREADTH = 16_384, 34
+_SMALL, _LEAST_BREADTH = 16_384, 32
 """In a graph this small, a narrower search finds close matches just as surely."""
 # A vector that so much narrower a search finds by itself is also found by queries near it.
 _AUDIT_NARROWING = 4

@@ -5,9 +5,9 @@ from threading import Lock
 import cv2
 import numpy as np
 
-from multicache.vision.alignment import Exposure
 from multicache.vision.difference import COARSE_PIXELS, Difference
 from multicache.vision.foreground import Foreground
+from multicache.vision.light import Exposure
 from multicache.vision.pixels import Mask, Pixels, beyond, blobs, grown, resized, shrunk
 
 _PROVEN, _UNTRIED = 3, 5

@@ -1,40 +1,42 @@
 """Where two frames differ by more than the camera explains."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from multicache.vision.alignment import Exposure, relit, steadied
+from multicache.vision.light import Exposure, relit, soft_light
 from multicache.vision.pixels import (
     Mask,
     Pixels,
     area,
     blobs,
-    contrast,
     grey,
     halved,
     median,
     resized,
+    shared_edges,
     shrunk,
     strongest,
 )
+from multicache.vision.shake import Landmarks, Shake
 
 STORED_PIXELS = 1920 * 1200
 """Larger pictures are halved until they fit, which leaves a 4K screen readable."""
 FINE_PIXELS = 600_000
 """Camera frames are halved to this size to look for changed writing."""
+MEDIUM_PIXELS = 100_000
+"""To this size to measure shake, exposure and texture."""
 COARSE_PIXELS = 192 * 108
 """And shrunk to this size to look for objects: 0.3% of the frame is then 8 x 8 pixels."""
 
 
-class Fine(NamedTuple):
+class Fine:
     """A frame at the size at which it is compared."""
 
-    pixels: Pixels
-    page: bool
-    """Whether a few flat tones fill most of it, as on a screen or a document."""
+    def __init__(self, pixels: Pixels, page: bool) -> None:
+        self.pixels, self.page = pixels, page
+        """A page is mostly a few flat tones, as a screen or a document is."""
 
     @classmethod
     def of(cls, frame: Pixels) -> "Fine":
@@ -44,6 +46,18 @@ class Fine(NamedTuple):
         # Pages keep their detail, because one pixel may tell two digits apart.
         return cls(halved(frame, STORED_PIXELS if page else FINE_PIXELS), page)
 
+    def sized(self, shape: tuple[int, ...]) -> "Fine":
+        same = self.pixels.shape[:2] == shape
+        return self if same else Fine(resized(self.pixels, shape), self.page)
+
+    @cached_property
+    def medium(self) -> Pixels:
+        return halved(self.pixels, MEDIUM_PIXELS)
+
+    @cached_property
+    def landmarks(self) -> Landmarks:
+        return Landmarks(self.medium)
+
 
 def comparable(new: Pixels, old: Pixels) -> bool:
     """Whether the frames have the same proportions."""
@@ -52,32 +66,48 @@ def comparable(new: Pixels, old: Pixels) -> bool:
 
 
 class Difference:
-    """Two comparable frames, with shake and exposure taken out, at a fine and a coarse size."""
+    """Two comparable frames, with shake and exposure taken out, at three sizes.
+
+    The fine size costs the most and is worked out on demand, as most refusals do without it.
+    """
 
     def __init__(self, frame: Fine, reference: Fine) -> None:
         self.page = frame.page or reference.page
         self.shape = min(frame.pixels, reference.pixels, key=area).shape[:2]
-        new, old = resized(frame.pixels, self.shape), resized(reference.pixels, self.shape)
-        old, self.window = steadied(new, old)
-        new, old = new[self.window], old[self.window]
-        self.new, old = Exposure(new, old).equalled(new, old)
-        self.coarse_new = shrunk(self.new, COARSE_PIXELS)
-        self.old = relit(old, self.coarse_new) if min(self.shape) >= 16 else old
-        self.coarse_old = resized(self.old, self.coarse_new.shape)
-        self.gap = strongest(cv2.absdiff(self.new, self.old))
+        frame, reference = frame.sized(self.shape), reference.sized(self.shape)
+        self._frames = frame.pixels, reference.pixels
+        self._zoom = max(self.shape) // max(frame.medium.shape[:2])
+        self._shake = Shake.between(frame.landmarks, reference.landmarks, self._zoom)
+        self.margins = self._zoom * self._shake.across, self._zoom * self._shake.down
+        """The fine pixels that are cut off at each side, and at the top and the bottom."""
+        steady = self._shake.undone(frame.medium, reference.medium)
+        self._exposure = Exposure(*steady)
+        self.medium = new, old = self._exposure.equalled(*steady)
+        self.coarse_new = shrunk(new, COARSE_PIXELS)
+        old = resized(old, self.coarse_new.shape)
+        self._light = soft_light(self.coarse_new, old) if min(self.shape) >= 16 else None
+        self.coarse_old = relit(old, self._light)
         self.coarse_gap = strongest(cv2.absdiff(self.coarse_new, self.coarse_old))
-        self.noise = min(median(self.gap[::7, ::7]), 12)
 
     @cached_property
-    def textures(self) -> tuple[Pixels, Pixels]:
-        """The contrast round each fine pixel, of the new frame and of the old."""
-        return contrast(grey(self.new)), contrast(grey(self.old))
+    def pair(self) -> tuple[Pixels, Pixels]:
+        """The new frame and the old, at the fine size."""
+        new, old = self._exposure.equalled(*self._shake.undone(*self._frames, self._zoom))
+        return new, relit(old, self._light)
+
+    @cached_property
+    def gap(self) -> Pixels:
+        return strongest(cv2.absdiff(*self.pair))
+
+    @cached_property
+    def noise(self) -> float:
+        return min(median(self.gap[::7, ::7]), 12)
 
     @cached_property
     def edges(self) -> Pixels:
         if self.page:  # Coloured writing can be as light as its paper.
-            return cv2.min(strongest(contrast(self.new)), strongest(contrast(self.old)))
-        return cv2.min(*self.textures)
+            return shared_edges(*self.pair)
+        return shared_edges(*map(grey, self.pair))
 
     @cached_property
     def fine(self) -> Mask:
@@ -93,7 +123,7 @@ class Difference:
     def coarse(self) -> Mask:
         """Areas that changed, if only faintly."""
         noise = min(median(self.coarse_gap[::3, ::3]), 6)
-        edges = cv2.min(contrast(grey(self.coarse_new)), contrast(grey(self.coarse_old)))
+        edges = shared_edges(grey(self.coarse_new), grey(self.coarse_old))
         changed = cv2.addWeighted(self.coarse_gap, 1, edges, -0.25, 0) > int(9 + 1.5 * noise)
         return blobs(changed, min(8, changed.size / 500))
 
@@ -109,8 +139,10 @@ class Difference:
     def framed(self, frame: Pixels) -> Pixels:
         """Another frame of this camera, cut and sized like the coarse pair."""
         rows, columns = (
-            slice(cut := round(part.start * side / whole), side - cut)
-            for part, side, whole in zip(self.window, frame.shape, self.shape, strict=False)
+            slice(cut := round(margin * side / whole), side - cut)
+            for margin, side, whole in zip(
+                self.margins[::-1], frame.shape, self.shape, strict=False
+            )
         )
         return resized(frame[rows, columns], self.coarse_gap.shape)
 

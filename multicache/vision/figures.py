@@ -5,12 +5,26 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from multicache.vision.pixels import Mask, Pixels, blobs, opened, square
+from multicache.vision.pixels import (
+    Mask,
+    Pixels,
+    beyond,
+    blobs,
+    closed,
+    eroded,
+    grown,
+    opened,
+    strongest,
+    surroundings,
+)
 
 LARGE = 0.015
 """The share of the frame from which a figure shows enough to be known in another pose."""
 _MOST_COLOUR_DISTANCE = 34
 _LEAST_NEW_PATCH = 36
+_UNLIKE, _RIGID, _LEAST_PART = 14, 0.975, 16
+_QUITE_STILL = 3
+_BROAD = 0.7
 _STAYED = 0.75
 """The overlap of two outlines from which a figure has not gone anywhere."""
 _QUANTILES = np.linspace(0.05, 0.95, 12)
@@ -19,14 +33,17 @@ _QUANTILES = np.linspace(0.05, 0.95, 12)
 class Figure:
     """One connected thing in a coarse frame."""
 
-    def __init__(self, image: Pixels, mask: Mask) -> None:
+    def __init__(self, image: Pixels, mask: Mask, distinct: Mask) -> None:
+        """The mask has its gaps filled. `distinct` is where the background is plainly hidden."""
         self.image, self.mask = image, mask
+        self.distinct = eroded(distinct & mask, 3)
         self.area = int(np.count_nonzero(mask))
         self.large = self.area > LARGE * mask.size
-        inner = cv2.erode(mask.view(np.uint8), square(3)).view(bool)
+        inner = eroded(mask, 3)
         self.pixels = image[inner if inner.sum() >= 9 else mask].astype(np.float32)
         """From top to bottom."""
         rows, columns = np.nonzero(mask)
+        self.height, self.width = int(np.ptp(rows)) + 1, int(np.ptp(columns)) + 1
         self.centre = np.array([columns.mean(), rows.mean()])
         self.cut_above, self.cut_below = (bool(mask[row].sum() > 8) for row in (1, -2))
         self.cut_aside = bool(mask[:, [1, -2]].sum() > 8)
@@ -44,7 +61,10 @@ class Figure:
         growth = big.area / small.area
         if growth > (1.25 if not small.large else 1.75 if small.cut else 1.45):
             return False
-        moved = _shifted(small.mask, big.centre - small.centre)
+        broad = small.width > _BROAD * small.height and not (small.cut or big.cut)
+        if broad and growth > 1.12 * max(1, big.height / small.height) ** 2:
+            return False  # It may be a group, and coming nearer does not explain its growth.
+        moved = _shifted(small.mask.view(np.uint8), big.centre - small.centre).view(bool)
         if _overlap(moved, big.mask) < (0.9 if small.plain and big.plain else 0.35):
             return False
         distance = min(self._distance(other), other._distance(self))
@@ -53,21 +73,26 @@ class Figure:
         return not (
             distance > _MOST_COLOUR_DISTANCE * trust
             or self._redrawn(other, changed)
-            or (big.area > small.area + _LEAST_NEW_PATCH and _gained_a_part(small, big, changed))
+            or _gained_a_part(small, big, changed)
             or self._has_more_than(other)
             or other._has_more_than(self)
         )
-
-    def written_on(self, other: "Figure", ink: Mask) -> bool:
-        """The outline stayed, and strokes changed inside it."""
-        return _overlap(self.mask, other.mask) > _STAYED and bool(ink[self.mask & other.mask].any())
 
     def _redrawn(self, other: "Figure", changed: Mask) -> bool:
         """The outline stayed, so what changed inside did not move there."""
         overlap = _overlap(self.mask, other.mask)
         if overlap > (0.97 if self.large else _STAYED):
             return True
-        return bool(overlap > _STAYED and changed[self.mask & other.mask].mean() > 0.6)
+        if overlap <= _STAYED:
+            return False
+        inside = self.mask & other.mask
+        # A board holds quite still round what is drawn on it, which a body does not.
+        still = strongest(cv2.absdiff(self.image, other.image))[inside & ~changed] < _QUITE_STILL
+        drawn_on = (
+            blobs(changed & eroded(inside, 5), _LEAST_PART).any()
+            and still.sum() > 0.85 * still.size
+        )
+        return bool(drawn_on or changed[inside].mean() > 0.6)
 
     def _distance(self, other: "Figure") -> float:
         """How far colours differ at the top, middle and bottom of what both frames show."""
@@ -121,23 +146,49 @@ def _density(points: Pixels, sample: Pixels) -> Pixels:
     return density
 
 
-def _shifted(mask: Mask, offset: Pixels) -> Mask:
+def _shifted(image: Pixels, offset: Pixels) -> Pixels:
     motion = np.column_stack([np.eye(2), np.rint(offset)])
-    return cv2.warpAffine(mask.view(np.uint8), motion, mask.shape[::-1]).view(bool)
+    return cv2.warpAffine(image, motion, image.shape[1::-1])
+
+
+def _best_offset(small: Mask, big: Mask) -> Pixels:
+    """The move that lays most of one outline on the other."""
+    inner, outer = surroundings(small, 0), surroundings(big, 0)
+    shape = small[inner].astype(np.float32)
+    margin = 2 + max(0, *np.subtract(shape.shape, big[outer].shape))
+    canvas = np.pad(big[outer], margin).astype(np.float32)
+    place = cv2.minMaxLoc(cv2.matchTemplate(canvas, shape, cv2.TM_CCORR))[3]
+    return np.add(place, [outer[axis].start - inner[axis].start - margin for axis in (1, 0)])
 
 
 def _gained_a_part(small: Figure, big: Figure, changed: Mask) -> bool:
-    """Whether the extra area is a companion or a load, rather than another pose."""
-    x, y, width, height = cv2.boundingRect(small.mask.view(np.uint8))
-    shape = small.mask[y : y + height, x : x + width].astype(np.float32)
-    canvas = np.pad(big.mask, ((height, height), (width, width))).astype(np.float32)
-    _, shared, _, (x, y) = cv2.minMaxLoc(cv2.matchTemplate(canvas, shape, cv2.TM_CCORR))
-    canvas[y : y + height, x : x + width] *= 1 - shape
-    extra, same_pose = _thickness(canvas), shared > 0.97 * small.area
+    """Whether one has a companion or a load that the other lacks, rather than another pose."""
+    offset = _best_offset(small.mask, big.mask)
+    laid = _shifted(small.mask.view(np.uint8), offset).view(bool)
+    if _alike_but_for_a_part(small, big, offset):
+        return True
+    if big.area <= small.area + _LEAST_NEW_PATCH:
+        return False
+    extra = _thickness(big.mask & ~laid)
+    same_pose = np.count_nonzero(big.mask & laid) > 0.97 * small.area
     if small.cut:  # More of it may have come into view, but not while it stood still.
         return bool(same_pose and extra > 3 and changed[small.mask].mean() < 0.1)
     grew = big.area > 1.15 * small.area
-    return bool(same_pose and extra > 3) or (grew and extra > 0.7 * _thickness(shape))
+    return bool(same_pose and extra > 3) or (grew and extra > 0.7 * _thickness(small.mask))
+
+
+def _alike_but_for_a_part(small: Figure, big: Figure, offset: Pixels) -> bool:
+    """What moved without changing its pose must look the same all over."""
+    seen = eroded(_shifted(np.ones(small.mask.shape, np.uint8), offset).view(bool), 3)
+    laid = _shifted(small.distinct.view(np.uint8), offset).view(bool)
+    box = surroundings(big.mask | laid, 2)
+    own, other = big.image[box], _shifted(small.image, offset)[box]
+    excess = cv2.max(
+        beyond(own, other) * (big.distinct & seen)[box], beyond(other, own) * laid[box]
+    )
+    parts = blobs(opened(closed(excess > _UNLIKE, 3, 3), 3), _LEAST_PART)
+    rest = excess[laid[box] & ~grown(parts, 5)]
+    return bool(parts.any() and np.count_nonzero(rest < _UNLIKE / 2) > _RIGID * rest.size)
 
 
 def _thickness(mask: Mask) -> float:

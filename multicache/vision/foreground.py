@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from multicache.vision.alignment import Exposure
 from multicache.vision.figures import LARGE, Figure
+from multicache.vision.light import Exposure
 from multicache.vision.pixels import (
     Mask,
     Parts,
@@ -41,7 +41,8 @@ class Foreground:
             & (contrast(grey(frame)) < 8)
         )
         allowance = cv2.addWeighted(restless, 1, restless, 1, -6)
-        solid = opened((cv2.subtract(beyond(front, back), allowance) > _CLEAR) & ~shadow, 3)
+        self._distinct = (cv2.subtract(beyond(front, back), allowance) > _CLEAR) & ~shadow
+        solid = opened(self._distinct, 3)
         # Grey clothes and windows look like shadow, but lie between parts that do not.
         faint = cv2.subtract(strongest(gap), allowance) > _FAINT
         solid = closed(solid | opened(faint & closed(solid, 21, 3), 3), 5, 5)
@@ -63,7 +64,7 @@ class Foreground:
 
     def figures(self) -> list[Figure]:
         image = colours(self._frame)
-        return [Figure(image, self._labels == label) for label in self._touched]
+        return [Figure(image, self._labels == label, self._distinct) for label in self._touched]
 
 
 def _clarity(mask: Mask, front: Pixels, back: Pixels) -> float:

@@ -1,60 +1,76 @@
-"""Whether a small, sharp change is one glyph among others that stayed."""
+"""Whether a small, sharp change is writing, and not a twig, a glint or a seam.
+
+A network of 30,000 weights tells them apart. `python -m training.glyphs` makes it.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+from multicache_encoders.sessions import open_session
 
-from multicache.vision.pixels import Box, Pixels, contrast, grey, median, opened
+from multicache.vision.pixels import Mask, Pixels, area, halved, square, strongest
 
-STROKE = 7
-"""Ink is thinner than this many fine pixels."""
-
-
-def changed_glyph(new: Pixels, old: Pixels, gap: Pixels, box: Box, lone: bool) -> bool:
-    """`box` is round the change in both frames. It is `lone` if nothing stirs near it."""
-    x, y, width, height = box
-    across, down = max(9, int(0.7 * max(width, height))), max(2, (12 - height) // 2)
-    left = max(0, x - across)
-    line = np.s_[max(0, y - down) : y + height + down, left : x + width + across]
-    new, old, gap = new[line], old[line], gap[line]
-    if lone and _on_plain_paper(new, old, gap):
-        return True
-    return _beside_still_glyphs(new, old, gap, slice(max(0, x - left - 1), x - left + width + 1))
+PATCH = (32, 20)
+"""The width and height of what the network sees round a change."""
+_PLACES = (80, 24, 8, 4)
+"""At most so many places are looked at: at full size, at half size and so on."""
+_FAINTEST, _STANDS_OUT = 17, 2.1
+_CHANCES = 2
 
 
-def _on_plain_paper(new: Pixels, old: Pixels, gap: Pixels) -> bool:
-    depth, span = _depth(grey(np.concatenate([new, old])))
-    ink = depth > 0.4
-    if np.mean(depth < 0.06) < 0.52 or ink.sum() < 30 or opened(depth > 0.12, STROKE).any():
+class Changes(NamedTuple):
+    reduction: int
+    places: Pixels
+    """The x and y of each, at the reduced size."""
+    patches: Pixels
+    """For each place, the new frame's pixels round it and the old frame's."""
+
+
+def glyph_changed(new: Pixels, old: Pixels, sharp: Mask) -> bool:
+    """It looks only near the pixels that are `sharp`."""
+    if not (found := [changes.patches for changes in sharp_changes(new, old, sharp)]):
         return False
-    return bool(np.mean(np.concatenate([gap, gap])[ink] < 0.15 * span) > 0.25)
+    # The more places stir, the likelier it is that one looks like writing by chance.
+    patches = np.concatenate(found)
+    return bool(odds(patches).max() > np.log(len(patches) / _CHANCES))
 
 
-def _beside_still_glyphs(new: Pixels, old: Pixels, gap: Pixels, columns: slice) -> bool:
-    """Twigs against the sky look like print too, but none of them holds quite still."""
-    _, peak, _, (x, y) = cv2.minMaxLoc(gap)
-    quiet = np.count_nonzero(gap < 0.15 * peak) / gap.size
-    if quiet < 0.6:
-        return False
-    # Where it changed most, ink became paper: their difference is the colour that tells them apart.
-    ink_to_paper = new[y, x].astype(np.float32) - old[y, x]
-    depth = _depth(np.concatenate([new, old]) @ (ink_to_paper / peak))[0]
-    after, before = depth[: len(new)], depth[len(new) :]
-    change, paper = cv2.absdiff(after, before), depth[depth < 0.15]
-    if change.max() < 0.7 or np.mean(change < 0.06) < 0.66:
-        return False
-    if paper.size < 0.4 * depth.size or paper.std() > 0.036:
-        return False
-    edges = cv2.min(contrast(after), contrast(before)) > 0.4
-    edges[:, columns] = False
-    beside = max(edges[:, : columns.start].sum(), edges[:, columns.stop :].sum())
-    # Undoing shake blurs edges a little, which is forgiven where all else points to print.
-    blur = 0.06 if quiet > 0.8 and beside > 4 * len(gap) else 0.024
-    return bool(beside > 2.5 * len(gap) and median(change[edges]) < blur)
+def odds(patches: Pixels) -> Pixels:
+    """The log-odds that each pair shows a changed glyph."""
+    return np.asarray(_network().run(None, {"patches": patches})[0])
 
 
-def _depth(tones: Pixels) -> tuple[Pixels, float]:
-    """Each tone from 0 for paper to about 1 for ink, and how far apart those two are."""
-    ranked = np.sort(tones, axis=None).astype(np.float32)
-    low, middle, high = (ranked[int(share * ranked.size)] for share in (0.02, 0.5, 0.98))
-    span = high - low + 1
-    return np.abs(tones - (low if middle - low < high - middle else high)) / span, float(span)
+def sharp_changes(new: Pixels, old: Pixels, sharp: Mask | None = None) -> Iterator[Changes]:
+    """Those that stand out most from what is round them, at each size."""
+    near = None if sharp is None else cv2.dilate(sharp.view(np.uint8), square(7))
+    for level, most in enumerate(_PLACES):
+        if level:
+            new, old = (halved(frame, area(frame) - 1) for frame in (new, old))
+        places = _peaks(strongest(cv2.absdiff(new, old)))
+        if near is not None:
+            x, y = (places.T << level).clip(None, np.subtract(near.shape[::-1], 1)[:, None])
+            places = places[near[y, x] > 0]
+        if len(places := places[:most]):
+            centres = (places - 0.5).tolist()
+            pairs = [[cv2.getRectSubPix(f, PATCH, at) for f in (new, old)] for at in centres]
+            patches = np.array(pairs)
+            recoloured = cv2.cvtColor(patches.reshape(1, -1, 3), cv2.COLOR_BGR2YCrCb)
+            yield Changes(2**level, places, recoloured.reshape(patches.shape))
+
+
+def _peaks(gap: Pixels) -> Pixels:
+    smooth = cv2.GaussianBlur(gap, (3, 3), 0)
+    tops = np.flatnonzero((smooth >= _FAINTEST) & (smooth == cv2.dilate(smooth, square(9))))
+    if tops.size:
+        prominence = smooth.take(tops) / (cv2.blur(gap, (25, 17)).take(tops) + 3.0)
+        tops = tops[np.argsort(-prominence)[: np.count_nonzero(prominence > _STANDS_OUT)]]
+    return np.column_stack(np.divmod(tops, gap.shape[1])[::-1])
+
+
+@cache
+def _network() -> Any:
+    return open_session(files(__package__).joinpath("glyphs.onnx").read_bytes(), optimise=True)

@@ -39,7 +39,7 @@ def barely_stirred(new: Picture, old: Picture) -> bool:
     if not motion.still() or motion.scrambled():
         return False
     writing = Writing(difference, motion.calm)
-    return not (writing.spots().any() or writing.strokes().any() or writing.rewritten())
+    return not (writing.spots.any() or writing.rewritten())
 
 
 def _plainly_apart(new: Picture, old: Picture) -> bool:
@@ -64,6 +64,6 @@ def changed_regions(frame: Frame, reference: Frame) -> list[Box]:
     changed = difference.changed
     boxes = Parts(grown(changed, 5)).boxes[1:].astype(float)
     boxes *= np.tile(np.divide(difference.gap.shape, changed.shape)[::-1], 2)
-    boxes[:, :2] += [part.start for part in difference.window[::-1]]
+    boxes[:, :2] += difference.margins
     boxes *= np.tile(np.divide((height, width), difference.shape)[::-1], 2)
     return [(x, y, w, h) for x, y, w, h in boxes.astype(int).tolist()]

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from multicache.query import Case
 from multicache.recent import Recent
 from multicache.vision.backgrounds import Backgrounds
 from multicache.vision.difference import Difference, Fine, comparable
-from multicache.vision.figures import Figure
 from multicache.vision.foreground import Foreground
 from multicache.vision.motion import Motion
 from multicache.vision.pixels import Mask, grown
@@ -24,7 +22,7 @@ class FrameCase(Case):
 
 
 class FrameJudge:
-    """Compares pixels, with no model. It keeps a few small frames of each camera as backgrounds."""
+    """Compares pixels. It keeps a few small frames of each camera as backgrounds."""
 
     waits = True
 
@@ -49,13 +47,6 @@ class FrameJudge:
         return False
 
 
-class _Moves(NamedTuple):
-    """Each figure of the new frame with its twin in the old one, and where they are."""
-
-    twins: list[tuple[Figure, Figure]]
-    places: Mask
-
-
 def _only_moved(difference: Difference, backgrounds: Backgrounds) -> bool:
     """The coarse checks come first: they are the cheaper, and give most of the refusals."""
     motion = Motion(difference)
@@ -64,37 +55,32 @@ def _only_moved(difference: Difference, backgrounds: Backgrounds) -> bool:
     if not motion.changed.any():
         backgrounds.learn(motion.restlessness)
 
-    def moves_at(changed: Mask) -> _Moves | None:
+    def figures_at(changed: Mask) -> Mask | None:
         if not changed.any():
-            return _Moves([], changed)
+            return changed
         foregrounds = backgrounds.foregrounds(difference, changed)
-        return _moves(*foregrounds, motion) if foregrounds else None
+        return _paired(*foregrounds, motion) if foregrounds else None
 
-    moves = moves_at(motion.unexplained)
-    if moves is None:
+    places = figures_at(motion.unexplained)
+    if places is None:
         return False
     writing = Writing(difference, motion.calm)
-    strokes = writing.strokes()
-    marks = strokes | writing.spots()
-    if (marks & ~moves.places).any():
-        moves = moves_at(motion.unexplained | marks)
-        if moves is None or (marks & ~moves.places).any():
+    if (writing.spots & ~places).any():
+        places = figures_at(motion.unexplained | writing.spots)
+        if places is None or (writing.spots & ~places).any():
             return False
-    return not (
-        any(new.written_on(old, strokes) for new, old in moves.twins) or writing.rewritten()
-    )
+    return not writing.rewritten()
 
 
-def _moves(new: Foreground, old: Foreground, motion: Motion) -> _Moves | None:
-    """None unless the figures pair off, and nothing else has changed."""
+def _paired(new: Foreground, old: Foreground, motion: Motion) -> Mask | None:
+    """Where the figures are. None unless they pair off, and nothing else has changed."""
     if new.count != old.count:
         return None
-    twins, unmatched = [], old.figures()
+    unmatched = old.figures()
     for figure in new.figures():
         twin = next((other for other in unmatched if figure.matches(other, motion.changed)), None)
         if twin is None:
             return None
         unmatched.remove(twin)
-        twins.append((figure, twin))
     places = grown(new.mask | old.mask, 9)
-    return None if motion.changed_beside(places) else _Moves(twins, places)
+    return None if motion.changed_beside(places) else places

@@ -40,8 +40,8 @@ class Motion:
 
     def __init__(self, difference: Difference) -> None:
         self._difference = difference
-        self._new = _patches(difference.textures[0], difference.coarse_new)
-        self._old = _patches(difference.textures[1], difference.coarse_old)
+        self._new = _patches(difference.medium[0], difference.coarse_new)
+        self._old = _patches(difference.medium[1], difference.coarse_old)
         # Leaves and ripples differ in detail but not on average, unlike a thing that arrives.
         signed = cv2.addWeighted(difference.coarse_new, 0.5, difference.coarse_old, -0.5, 128)
         detail = strongest(cv2.absdiff(signed, cv2.blur(signed, (5, 5))))
@@ -73,7 +73,7 @@ class Motion:
         found = np.zeros_like(self.changed)
         if not self.changed.any():
             return found
-        labels = Parts(grown(self._difference.changed & self.calm | self.changed, 7)).labels
+        labels = Parts(grown(self._difference.coarse & self.calm | self.changed, 7)).labels
         rim = {*labels[[0, -1]].ravel().tolist(), *labels[:, [0, -1]].ravel().tolist()}
         for label in np.unique(labels[self.changed]):
             region = labels == label
@@ -99,7 +99,16 @@ class Motion:
             balanced = imbalance < 0.4
         else:
             balanced = imbalance < 0.75 or self.changed[region].sum() < _TWIG
-        return bool(balanced) and not self._not_shifted[region].any()
+        return bool(balanced) and not (
+            self._too_far[region].any() or self._not_shifted[region].any()
+        )
+
+    @cached_property
+    def _too_far(self) -> Mask:
+        """The changes that no sway could account for. It spares the optical flow."""
+        reach = 2 * _MOST_SWAY + 3
+        excess = cv2.max(beyond(self._new, self._old, reach), beyond(self._old, self._new, reach))
+        return blobs(self.changed & self.calm & (excess > _FAINTEST + 2), _LEAST_BLOB)
 
     @cached_property
     def _not_shifted(self) -> Mask:
@@ -152,8 +161,8 @@ class Motion:
         return whiten, _local_median(steps, 9) / 40 + 0.7
 
 
-def _patches(texture: Pixels, coarse: Pixels) -> Pixels:
-    texture = cv2.convertScaleAbs(resized(texture, coarse.shape), alpha=0.4)
+def _patches(medium: Pixels, coarse: Pixels) -> Pixels:
+    texture = cv2.convertScaleAbs(resized(contrast(grey(medium)), coarse.shape), alpha=0.4)
     return cv2.blur(cv2.merge([*cv2.split(colours(coarse)), texture]), (5, 5))
 
 

@@ -43,11 +43,11 @@ class Picture:
         if self.owned:
             return self
         reduced = halved(self.content, STORED_PIXELS)
+        if reduced.shape == self.fine.pixels.shape:
+            reduced = self.fine.pixels
         own = reduced.copy() if reduced is self.content else reduced
         kept = Picture(self.digest, _frozen(own), owned=True)
-        kept.differences = self.differences
-        if "thumbnail" in vars(self):
-            kept.thumbnail = self.thumbnail
+        kept.differences, kept.fine, kept.thumbnail = self.differences, self.fine, self.thumbnail
         return kept
 
     def difference(self, other: "Picture") -> Difference:
@@ -59,11 +59,11 @@ class Picture:
     def fine(self) -> Fine:
         fine = Fine.of(self.content)
         borrowed = fine.pixels is self.content and not self.owned
-        return fine._replace(pixels=fine.pixels.copy()) if borrowed else fine
+        return Fine(fine.pixels.copy(), fine.page) if borrowed else fine
 
     @cached_property
     def thumbnail(self) -> Pixels:
-        return shrunk(self.fine.pixels, 48 * 27)
+        return shrunk(self.fine.medium, 48 * 27)
 
     @cached_property
     def sketches(self) -> Sketches:

@@ -89,6 +89,11 @@ def contrast(image: Pixels, side: int = 3) -> Pixels:
     return cv2.morphologyEx(image, cv2.MORPH_GRADIENT, square(side))
 
 
+def shared_edges(first: Pixels, second: Pixels) -> Pixels:
+    """The contrast that both images have round each pixel."""
+    return cv2.min(strongest(contrast(first)), strongest(contrast(second)))
+
+
 def beyond(image: Pixels, other: Pixels, side: int = 3) -> Pixels:
     """How far each pixel lies outside the range that `other` has round it."""
     above = cv2.subtract(image, cv2.dilate(other, square(side)))
@@ -98,6 +103,10 @@ def beyond(image: Pixels, other: Pixels, side: int = 3) -> Pixels:
 
 def grown(mask: Mask, side: int) -> Mask:
     return cv2.dilate(mask.view(np.uint8), disc(side)).view(bool)
+
+
+def eroded(mask: Mask, side: int) -> Mask:
+    return cv2.erode(mask.view(np.uint8), square(side)).view(bool)
 
 
 def opened(mask: Mask, side: int) -> Mask:

@@ -1,10 +1,12 @@
 from collections import Counter
+from functools import reduce
 
 import cv2
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw, ImageFont
 
-from benchmarks.frames.cases import compressed
+from benchmarks.frames.cases import compressed, paste
 from benchmarks.frames.footage import labelled_clips
 from benchmarks.frames.reuse import MeanColour, play
 from multicache import Cache, Case, Matching, Query
@@ -100,6 +102,44 @@ def test_one_digit_on_a_sign_among_waving_leaves(cache):
         return noisy(waved, moment, sigma=2)
 
     assert captions(cache, map(frame, range(4), ["573", "573", "576", "576"])) == [0, 0, 2, 2]
+
+
+@pytest.mark.parametrize("quality", [75, 90])
+@pytest.mark.parametrize(("paper", "ink"), [("black", "red"), ("#246", "white"), ("#fc0", "black")])
+def test_one_digit_on_a_small_sign_in_compressed_video(cache, paper, ink, quality):
+    def frame(moment, text):
+        panel = Image.new("RGBA", (34, 21), paper)
+        ImageDraw.Draw(panel).text((4, 2), text, ink, ImageFont.load_default(13))
+        shown = paste(YARD, np.asarray(panel)[..., [2, 1, 0, 3]], 203, 101)
+        return compressed(noisy(shown, moment, sigma=2), quality)
+
+    texts = ["284", "284", "234", "294", "204", "234"]
+    assert captions(cache, map(frame, range(6), texts)) == [0, 0, 2, 3, 4, 2]
+
+
+@pytest.mark.parametrize("place", [(295, 110), (295, 180), (325, 100)])
+def test_a_small_object_on_or_beside_a_walker(cache, place):
+    walk = [with_walker(YARD, x) for x in (100, 200, 285)]
+    frames = [YARD, *walk[:2], with_parcel(walk[2], *place, colour=(50, 30, 110))]
+    assert captions(cache, [noisy(f, n) for n, f in enumerate(frames)]) == [0, 1, 1, 3]
+
+
+def test_one_more_in_a_group_that_walks_as_one(cache):
+    def group(count, x):
+        return reduce(with_walker, range(x, x + 42 * count, 42), YARD)
+
+    frames = [YARD, group(4, 20), group(4, 85), group(5, 150)]
+    assert captions(cache, [noisy(f, n) for n, f in enumerate(frames)]) == [0, 1, 1, 3]
+
+
+@pytest.mark.parametrize("length", [14, 30, 90])
+def test_a_needle_that_turns(cache, length):
+    def gauge(moment, angle):
+        frame = cv2.circle(YARD.copy(), (240, 135), length + 6, (235, 235, 235), cv2.FILLED)
+        tip = np.int32((240 + length * np.cos(angle), 135 - length * np.sin(angle)))
+        return noisy(cv2.line(frame, (240, 135), tip, (30, 30, 30), 1, cv2.LINE_AA), moment)
+
+    assert captions(cache, map(gauge, range(3), (0.4, 0.4, 2.0))) == [0, 0, 2]
 
 
 def test_a_lasting_scene_is_recalled_after_a_busy_spell(cache, encoder):

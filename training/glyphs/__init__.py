@@ -1,0 +1,1 @@
+"""The network that tells changed writing from other sharp changes."""
