@@ -67,8 +67,8 @@ def first_approved(verdicts: Verdicts) -> Lesson:
 class ThresholdPolicy:
     def __init__(self, settings: Resolved) -> None:
         self.settings = settings
-        self.breadth = 32 if settings.judge else 8
-        """How many neighbours it wants from each tier."""
+        self.breadth = 8 if not settings.judge else 256 if settings.wait_for_judge else 32
+        """How many neighbours it wants from each tier. One answer's keys may fill a long row."""
 
     def decide(self, neighbours: Sequence[Neighbour], inspect: Inspect) -> Decision:
         """`neighbours` come from both tiers, the nearest first."""

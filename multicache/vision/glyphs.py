@@ -19,7 +19,6 @@ PATCH = (32, 20)
 _PLACES = (80, 24, 8, 4)
 """At most so many places are looked at: at full size, at half size and so on."""
 _FAINTEST, _STANDS_OUT = 17, 2.1
-_CHANCES = 2
 
 
 class Changes(NamedTuple):
@@ -36,7 +35,7 @@ def glyph_changed(new: Pixels, old: Pixels, sharp: Mask) -> bool:
         return False
     # The more places stir, the likelier it is that one looks like writing by chance.
     patches = np.concatenate(found)
-    return bool(odds(patches).max() > np.log(len(patches) / _CHANCES))
+    return bool(odds(patches).max() > np.log((len(patches) + 1) / 2))
 
 
 def odds(patches: Pixels) -> Pixels:
