@@ -42,6 +42,11 @@ class Resolved(NamedTuple):
     error_budget: float | None
     judge_rate: float | None
 
+    @property
+    def judge_is_cheap(self) -> bool:
+        """It asks to be waited for, and is: a few more verdicts cost far less than a miss."""
+        return self.wait_for_judge and getattr(self.judge, "waits", False)
+
 
 @dataclass(frozen=True, slots=True)
 class Matching:

@@ -92,8 +92,7 @@ def _curated_instead(
 
 def _by_stand_in(lane: Lane, request: Request, newest_curated: int) -> Result | None:
     """Nominate with the vector of a near key, where the judge is far cheaper than the encoder."""
-    settings = lane.settings
-    if not (settings.guard and settings.wait_for_judge and getattr(settings.judge, "waits", False)):
+    if not (lane.settings.guard and lane.settings.judge_is_cheap):
         return None
     near = lane.modality.stand_in(request.subject, request.place.dynamic)
     entry = find(lane, request, near)[0] if near else None

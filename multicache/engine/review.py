@@ -8,7 +8,13 @@ from multicache.encoding import Vectors
 from multicache.engine.lane import Lane
 from multicache.engine.request import Inspector, Request
 from multicache.errors import StoreError
-from multicache.policy.decision import MOST_CANDIDATES, Decision, Lesson, first_approved
+from multicache.policy.decision import (
+    MOST_CANDIDATES,
+    MOST_CHEAP_CANDIDATES,
+    Decision,
+    Lesson,
+    first_approved,
+)
 from multicache.policy.learned import Trial
 from multicache.stores.records import FullEntry, Rank
 from multicache.tiers.tier import Neighbour
@@ -72,9 +78,10 @@ class Review:
     def _eligible(self, inspector: Inspector) -> list[Pair]:
         pairs: list[Pair] = []
         judged = 0
-        inspector.read(self.decision.candidates[:MOST_CANDIDATES])
+        most = MOST_CHEAP_CANDIDATES if self.lane.settings.judge_is_cheap else MOST_CANDIDATES
+        inspector.read(self.decision.candidates[:most])
         for near in self.decision.candidates:
-            if len(pairs) + judged == MOST_CANDIDATES:
+            if len(pairs) + judged == most:
                 break
             entry = inspector.entry(near)
             if entry is None:

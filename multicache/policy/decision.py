@@ -8,7 +8,7 @@ from multicache.matching import Resolved
 from multicache.modality import Objection
 from multicache.tiers.tier import Neighbour
 
-MOST_CANDIDATES = 4
+MOST_CANDIDATES, MOST_CHEAP_CANDIDATES = 4, 6
 _MOST_OBJECTIONS = 6
 _PROMISING = 0.85
 """Once the guard has refused a tier's nearest key, it hardly ever accepts one under this."""
@@ -67,7 +67,7 @@ def first_approved(verdicts: Verdicts) -> Lesson:
 class ThresholdPolicy:
     def __init__(self, settings: Resolved) -> None:
         self.settings = settings
-        self.breadth = 8 if not settings.judge else 256 if settings.wait_for_judge else 32
+        self.breadth = 256 if settings.judge_is_cheap else 32 if settings.judge else 8
         """How many neighbours it wants from each tier. One answer's keys may fill a long row."""
 
     def decide(self, neighbours: Sequence[Neighbour], inspect: Inspect) -> Decision:
