@@ -11,6 +11,7 @@ from multicache.vision.light import Exposure
 from multicache.vision.pixels import Mask, Pixels, beyond, blobs, grown, resized, shrunk
 
 _PROVEN, _UNTRIED = 3, 5
+_TRIED = 3
 _CLEAR_ENOUGH, _VERY_CLEAR = 1.3, 4.0
 
 
@@ -43,10 +44,13 @@ class Backgrounds:
         restless = resized(self._restlessness, changed.shape).astype(np.uint8)
         pair = difference.coarse_new, difference.coarse_old
         best, best_score = None, 0.0
-        for frame in self._proven + self._untried:
-            background = difference.framed(frame)
-            if any(_same_at(changed, background, each) for each in pair):
-                continue
+        framed = ((frame, difference.framed(frame)) for frame in self._proven + self._untried)
+        usable = [
+            (frame, background)
+            for frame, background in framed
+            if not any(_same_at(changed, background, each) for each in pair)
+        ]
+        for frame, background in _likeliest(usable, pair):
             exposure = Exposure(difference.coarse_new, background)
             new = Foreground(difference.coarse_new, background, exposure, changed, restless)
             if new.clarity < _CLEAR_ENOUGH:
@@ -67,6 +71,20 @@ class Backgrounds:
             self._proven = [best[0], *others][:_PROVEN]
             self._untried = [frame for frame in self._untried if frame is not best[0]]
         return best[1:]
+
+
+def _likeliest(
+    backgrounds: list[tuple[Pixels, Pixels]], pair: tuple[Pixels, Pixels]
+) -> list[tuple[Pixels, Pixels]]:
+    """The first, and those that agree most with one frame or the other."""
+
+    def misfit(candidate: tuple[Pixels, Pixels]) -> float:
+        background = candidate[1]
+        gain = (sum(cv2.mean(pair[0])) + 3) / (sum(cv2.mean(background)) + 3)
+        lit = cv2.convertScaleAbs(background, alpha=gain)
+        return sum(cv2.mean(cv2.min(*(cv2.absdiff(lit, frame) for frame in pair))))
+
+    return backgrounds[:1] + sorted(backgrounds[1:], key=misfit)[: _TRIED - 1]
 
 
 def _same_at(places: Mask, first: Pixels, second: Pixels) -> bool:

@@ -21,6 +21,7 @@ from multicache.vision.pixels import (
     shrunk,
     square,
     strongest,
+    surroundings,
 )
 
 # Sizes are in coarse pixels, of which the smallest object that must be seen has 62.
@@ -116,7 +117,9 @@ class Motion:
         if min(self.changed.shape) < 32:
             return self.changed
         new, old = grey(self._difference.coarse_new), grey(self._difference.coarse_old)
-        dragged = _dragged(self._old, new, old), _dragged(self._new, old, new)
+        box, dragged = surroundings(self.changed, 32), (self._old.copy(), self._new.copy())
+        for patches, target, source in zip(dragged, (new, old), (old, new), strict=True):
+            patches[box] = _dragged(patches[box], target[box].copy(), source[box].copy())
         return blobs(self.changed & self._unmatched(*dragged), _LEAST_BLOB)
 
     @cached_property

@@ -14,7 +14,7 @@ _KEYS_PER_CAMERA = 16
 _FAVOURITES, _WELL_KNOWN = 6, 10
 """So many keys stay for having been recalled, which counts up to so many times."""
 _STAND_IN_DISTANCE = 25
-_LOANS = 32
+_LOANS = 64
 _MOST_BYTES = 128 * 2**20
 
 
