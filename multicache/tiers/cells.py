@@ -22,7 +22,7 @@ class Cells:
         self._matrix = matrix
         self._map: CellMap | None = None
         self.room = 0
-        """For so many vectors the map was drawn."""
+        """The map is drawn anew when it has more places than this."""
 
     def __contains__(self, label: int) -> bool:
         return label in self._matrix

@@ -7,7 +7,7 @@ import numpy as np
 
 from multicache.vision.difference import COARSE_PIXELS, Difference
 from multicache.vision.foreground import Foreground
-from multicache.vision.light import Exposure
+from multicache.vision.light import Exposure, mean_gain
 from multicache.vision.pixels import Mask, Pixels, beyond, blobs, grown, resized, shrunk
 
 _PROVEN, _UNTRIED = 3, 5
@@ -76,12 +76,10 @@ class Backgrounds:
 def _likeliest(
     backgrounds: list[tuple[Pixels, Pixels]], pair: tuple[Pixels, Pixels]
 ) -> list[tuple[Pixels, Pixels]]:
-    """The first, and those that agree most with one frame or the other."""
+    """Of kept frames with their framed forms: the first, and those most like one of the pair."""
 
     def misfit(candidate: tuple[Pixels, Pixels]) -> float:
-        background = candidate[1]
-        gain = (sum(cv2.mean(pair[0])) + 3) / (sum(cv2.mean(background)) + 3)
-        lit = cv2.convertScaleAbs(background, alpha=gain)
+        lit = cv2.convertScaleAbs(candidate[1], alpha=mean_gain(candidate[1], pair[0]))
         return sum(cv2.mean(cv2.min(*(cv2.absdiff(lit, frame) for frame in pair))))
 
     return backgrounds[:1] + sorted(backgrounds[1:], key=misfit)[: _TRIED - 1]

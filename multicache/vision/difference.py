@@ -35,8 +35,8 @@ class Fine:
     """A frame at the size at which it is compared."""
 
     def __init__(self, pixels: Pixels, page: bool) -> None:
-        self.pixels, self.page = pixels, page
         """A page is mostly a few flat tones, as a screen or a document is."""
+        self.pixels, self.page = pixels, page
 
     @classmethod
     def of(cls, frame: Pixels) -> "Fine":

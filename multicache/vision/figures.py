@@ -8,23 +8,21 @@ import numpy as np
 from multicache.vision.pixels import (
     Mask,
     Pixels,
-    beyond,
     blobs,
-    closed,
     eroded,
-    grown,
     opened,
+    shifted,
     strongest,
-    surroundings,
 )
 
 LARGE = 0.015
 """The share of the frame from which a figure shows enough to be known in another pose."""
 _MOST_COLOUR_DISTANCE = 34
-_LEAST_NEW_PATCH = 36
-_UNLIKE, _RIGID, _LEAST_PART = 14, 0.975, 16
+LEAST_NEW_PATCH, LEAST_PART = 36, 16
+"""In coarse pixels: of a new colour in any pose, and of any change in the same pose."""
 _QUITE_STILL = 3
 _BROAD = 0.7
+"""Width over height, from which a figure is more than one person."""
 _STAYED = 0.75
 """The overlap of two outlines from which a figure has not gone anywhere."""
 _QUANTILES = np.linspace(0.05, 0.95, 12)
@@ -64,7 +62,7 @@ class Figure:
         broad = small.width > _BROAD * small.height and not (small.cut or big.cut)
         if broad and growth > 1.12 * max(1, big.height / small.height) ** 2:
             return False  # It may be a group, and coming nearer does not explain its growth.
-        moved = _shifted(small.mask.view(np.uint8), big.centre - small.centre).view(bool)
+        moved = shifted(small.mask.view(np.uint8), big.centre - small.centre).view(bool)
         if _overlap(moved, big.mask) < (0.9 if small.plain and big.plain else 0.35):
             return False
         distance = min(self._distance(other), other._distance(self))
@@ -73,7 +71,6 @@ class Figure:
         return not (
             distance > _MOST_COLOUR_DISTANCE * trust
             or self._redrawn(other, changed)
-            or _gained_a_part(small, big, changed)
             or self._has_more_than(other)
             or other._has_more_than(self)
         )
@@ -88,11 +85,9 @@ class Figure:
         inside = self.mask & other.mask
         # A board holds quite still round what is drawn on it, which a body does not.
         still = strongest(cv2.absdiff(self.image, other.image))[inside & ~changed] < _QUITE_STILL
-        drawn_on = (
-            blobs(changed & eroded(inside, 5), _LEAST_PART).any()
-            and still.sum() > 0.85 * still.size
-        )
-        return bool(drawn_on or changed[inside].mean() > 0.6)
+        if blobs(changed & eroded(inside, 5), LEAST_PART).any() and still.sum() > 0.85 * still.size:
+            return True
+        return bool(changed[inside].mean() > 0.6)
 
     def _distance(self, other: "Figure") -> float:
         """How far colours differ at the top, middle and bottom of what both frames show."""
@@ -116,7 +111,7 @@ class Figure:
         rare = theirs < 0.05
         rare[rare] = _density(own[rare], own) > 6 * theirs[rare]
         strange[self.mask] = rare
-        return bool(blobs(opened(strange, 3), _LEAST_NEW_PATCH).any())
+        return bool(blobs(opened(strange, 3), LEAST_NEW_PATCH).any())
 
     @cached_property
     def _palette(self) -> Pixels:
@@ -144,52 +139,3 @@ def _density(points: Pixels, sample: Pixels) -> Pixels:
     np.exp(np.maximum(kernel, -30, out=kernel), out=kernel)
     density: Pixels = kernel @ np.full(len(sample), 1 / len(sample), np.float32)
     return density
-
-
-def _shifted(image: Pixels, offset: Pixels) -> Pixels:
-    motion = np.column_stack([np.eye(2), np.rint(offset)])
-    return cv2.warpAffine(image, motion, image.shape[1::-1])
-
-
-def _best_offset(small: Mask, big: Mask) -> Pixels:
-    """The move that lays most of one outline on the other."""
-    inner, outer = surroundings(small, 0), surroundings(big, 0)
-    shape = small[inner].astype(np.float32)
-    margin = 2 + max(0, *np.subtract(shape.shape, big[outer].shape))
-    canvas = np.pad(big[outer], margin).astype(np.float32)
-    place = cv2.minMaxLoc(cv2.matchTemplate(canvas, shape, cv2.TM_CCORR))[3]
-    return np.add(place, [outer[axis].start - inner[axis].start - margin for axis in (1, 0)])
-
-
-def _gained_a_part(small: Figure, big: Figure, changed: Mask) -> bool:
-    """Whether one has a companion or a load that the other lacks, rather than another pose."""
-    offset = _best_offset(small.mask, big.mask)
-    laid = _shifted(small.mask.view(np.uint8), offset).view(bool)
-    if _alike_but_for_a_part(small, big, offset):
-        return True
-    if big.area <= small.area + _LEAST_NEW_PATCH:
-        return False
-    extra = _thickness(big.mask & ~laid)
-    same_pose = np.count_nonzero(big.mask & laid) > 0.97 * small.area
-    if small.cut:  # More of it may have come into view, but not while it stood still.
-        return bool(same_pose and extra > 3 and changed[small.mask].mean() < 0.1)
-    grew = big.area > 1.15 * small.area
-    return bool(same_pose and extra > 3) or (grew and extra > 0.7 * _thickness(small.mask))
-
-
-def _alike_but_for_a_part(small: Figure, big: Figure, offset: Pixels) -> bool:
-    """What moved without changing its pose must look the same all over."""
-    seen = eroded(_shifted(np.ones(small.mask.shape, np.uint8), offset).view(bool), 3)
-    laid = _shifted(small.distinct.view(np.uint8), offset).view(bool)
-    box = surroundings(big.mask | laid, 2)
-    own, other = big.image[box], _shifted(small.image, offset)[box]
-    excess = cv2.max(
-        beyond(own, other) * (big.distinct & seen)[box], beyond(other, own) * laid[box]
-    )
-    parts = blobs(opened(closed(excess > _UNLIKE, 3, 3), 3), _LEAST_PART)
-    rest = excess[laid[box] & ~grown(parts, 5)]
-    return bool(parts.any() and np.count_nonzero(rest < _UNLIKE / 2) > _RIGID * rest.size)
-
-
-def _thickness(mask: Mask) -> float:
-    return float(cv2.distanceTransform(np.pad(mask, 1).astype(np.uint8), cv2.DIST_L2, 3).max())

@@ -19,6 +19,7 @@ PATCH = (32, 20)
 _PLACES = (80, 24, 8, 4)
 """At most so many places are looked at: at full size, at half size and so on."""
 _FAINTEST, _STANDS_OUT = 17, 2.1
+"""A change must have so many levels, and be so many times the mean change round it."""
 
 
 class Changes(NamedTuple):

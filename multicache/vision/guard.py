@@ -5,6 +5,7 @@ import numpy as np
 
 from multicache.vision.difference import Difference, Fine, comparable
 from multicache.vision.images import Frame
+from multicache.vision.light import mean_gain
 from multicache.vision.motion import Motion
 from multicache.vision.picture import Picture, Sketches
 from multicache.vision.pixels import Box, Parts, beyond, grown
@@ -47,7 +48,7 @@ def _plainly_apart(new: Picture, old: Picture) -> bool:
     first, second = new.thumbnail, old.thumbnail
     if first.shape != second.shape:
         return False
-    gain = (sum(cv2.mean(second)) + 3) / (sum(cv2.mean(first)) + 3)
+    gain = mean_gain(first, second)
     if gain < 1:
         first, second, gain = second, first, 1 / gain
     first = cv2.convertScaleAbs(first, alpha=gain)

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 from multicache.query import Case
 from multicache.recent import Recent
+from multicache.vision.additions import gained_a_part
 from multicache.vision.backgrounds import Backgrounds
 from multicache.vision.difference import Difference, Fine, comparable
+from multicache.vision.figures import Figure
 from multicache.vision.foreground import Foreground
 from multicache.vision.motion import Motion
 from multicache.vision.pixels import Mask, grown
@@ -76,9 +78,14 @@ def _paired(new: Foreground, old: Foreground, motion: Motion) -> Mask | None:
     """Where the figures are. None unless they pair off, and nothing else has changed."""
     if new.count != old.count:
         return None
+
+    def same(figure: Figure, other: Figure) -> bool:
+        changed = motion.changed
+        return figure.matches(other, changed) and not gained_a_part(figure, other, changed)
+
     unmatched = old.figures()
     for figure in new.figures():
-        twin = next((other for other in unmatched if figure.matches(other, motion.changed)), None)
+        twin = next((other for other in unmatched if same(figure, other)), None)
         if twin is None:
             return None
         unmatched.remove(twin)

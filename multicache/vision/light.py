@@ -15,6 +15,11 @@ _TERMS = np.stack([np.ones(256), _LEVELS / 255, _LEVELS / 255 * (1 - _LEVELS / 2
 _CHANNEL_STARTS = np.array([[0], [256], [512]])
 
 
+def mean_gain(frame: Pixels, target: Pixels) -> float:
+    """What makes the frame as light as the target on average: a quick stand-in for `Exposure`."""
+    return (sum(cv2.mean(target)) + 3) / (sum(cv2.mean(frame)) + 3)
+
+
 class Exposure:
     """What brings two frames to the exposure of the brighter one, so that highlights clip alike."""
 

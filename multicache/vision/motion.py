@@ -100,9 +100,9 @@ class Motion:
             balanced = imbalance < 0.4
         else:
             balanced = imbalance < 0.75 or self.changed[region].sum() < _TWIG
-        return bool(balanced) and not (
-            self._too_far[region].any() or self._not_shifted[region].any()
-        )
+        if not balanced or self._too_far[region].any():
+            return False
+        return not self._not_shifted[region].any()
 
     @cached_property
     def _too_far(self) -> Mask:

@@ -55,6 +55,12 @@ def shrunk(image: Pixels, pixels: int) -> Pixels:
     return resized(image, tuple(max(1, round(side * scale)) for side in image.shape[:2]))
 
 
+def shifted(image: Pixels, offset: Pixels) -> Pixels:
+    """By whole pixels, across and down. What comes into view is 0."""
+    motion = np.column_stack([np.eye(2), np.rint(offset)])
+    return cv2.warpAffine(image, motion, image.shape[1::-1])
+
+
 @cache
 def square(side: int) -> Pixels:
     return np.ones((side, side), np.uint8)

@@ -12,6 +12,7 @@ from multicache.vision.pixels import Mask, Parts, beyond, closed, grown, surroun
 _ARRIVED, _BOLD = 50, 110
 """Levels by which a spot must differ from all that is round it, or else from what was there."""
 _CONTEXT = 48
+"""Fine pixels round the changes, in which a glyph's neighbours and its panel show."""
 _PRINTED = 0.02
 """The share of a page that is edges, from which it is text and not a plain drawing."""
 

@@ -254,4 +254,4 @@ def test_no_wrong_reuse_on_the_labelled_clips(data):
     clips = labelled_clips(data).values()
     total = sum((play(list(clip.values()), MeanColour()) for clip in clips), Counter())
     assert (total["frames"], total["wrong"]) == (582, 0)
-    assert total["calls"] <= 80
+    assert total["calls"] <= 66

@@ -37,6 +37,8 @@ def main():
     parser.add_argument("--epochs", type=int, default=20)
     parser.add_argument("--output", type=Path, default=ROOT / "multicache/vision/glyphs.onnx")
     options = parser.parse_args()
+    if not any(font for folder in options.fonts for font in folder.glob("*.ttf")):
+        parser.error("The folders of --fonts hold no .ttf file.")
     with ProcessPoolExecutor(2) as pool:
         parts = pool.map(partial(draw, options), range(options.scenes // _SCENES_A_TASK))
         patches, labels = map(np.concatenate, zip(*parts, strict=True))
