@@ -6,6 +6,7 @@ import numpy as np
 from multicache.vision.figures import LEAST_NEW_PATCH, LEAST_PART, Figure
 from multicache.vision.pixels import (
     Mask,
+    Parts,
     Pixels,
     beyond,
     blobs,
@@ -27,11 +28,11 @@ def gained_a_part(first: Figure, second: Figure, changed: Mask) -> bool:
     """`changed` says where patches differ between the two frames."""
     small, big = sorted((first, second), key=lambda figure: figure.area)
     offset = _best_offset(small.mask, big.mask)
-    if _alike_but_for_a_part(small, big, offset):
+    laid = shifted(small.mask.view(np.uint8), offset).view(bool)
+    if _alike_but_for_a_part(small, big, offset) or _has_a_loose_part(laid, big.mask):
         return True
     if big.area <= small.area + LEAST_NEW_PATCH:
         return False
-    laid = shifted(small.mask.view(np.uint8), offset).view(bool)
     extra = _thickness(big.mask & ~laid)
     same_pose = np.count_nonzero(big.mask & laid) > 0.97 * small.area
     if small.cut:  # More of it may have come into view, but not while it stood still.
@@ -48,6 +49,14 @@ def _best_offset(small: Mask, big: Mask) -> Pixels:
     canvas = np.pad(big[outer], margin).astype(np.float32)
     place = cv2.minMaxLoc(cv2.matchTemplate(canvas, shape, cv2.TM_CCORR))[3]
     return np.add(place, [outer[axis].start - inner[axis].start - margin for axis in (1, 0)])
+
+
+def _has_a_loose_part(first: Mask, second: Mask) -> bool:
+    """Whether the outlines agree but for a detached piece. A hand or a shoe comes with a pose."""
+    parts = Parts(first | second)
+    loose = parts.chosen((parts.shares(first & second) == 0) & (parts.areas > LEAST_NEW_PATCH))
+    rest = (first | second) & ~loose
+    return bool(loose.any() and np.count_nonzero(first & second) > 0.8 * np.count_nonzero(rest))
 
 
 def _alike_but_for_a_part(small: Figure, big: Figure, offset: Pixels) -> bool:

@@ -60,7 +60,7 @@ class Figure:
         if growth > (1.25 if not small.large else 1.75 if small.cut else 1.45):
             return False
         broad = small.width > _BROAD * small.height and not (small.cut or big.cut)
-        if broad and growth > 1.12 * max(1, big.height / small.height) ** 2:
+        if broad and growth > 1.09 * max(1, big.height / small.height) ** 2:
             return False  # It may be a group, and coming nearer does not explain its growth.
         moved = shifted(small.mask.view(np.uint8), big.centre - small.centre).view(bool)
         if _overlap(moved, big.mask) < (0.9 if small.plain and big.plain else 0.35):
