@@ -4,7 +4,9 @@ Each vector belongs to the cell with the nearest centre, and is known there by t
 offset from that centre. Offsets tell near-identical vectors apart, which their own signs would not.
 """
 
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +14,9 @@ from numpy.typing import NDArray
 
 from multicache.encoding import Vectors
 
-SAMPLES_PER_CELL = 16
+SAMPLES_PER_CELL, MOST_CELLS = 16, 64
 _ROUNDS = 4
 _SIGNS = 384
-_SCANS, _MOST_CELLS = (5_000, 15_000), 64
-"""Each scan reads the next nearest cells, until it has seen so many vectors."""
 _COSINES = np.cos(np.linspace(0, np.pi, _SIGNS + 1), dtype=np.float32)
 """Of the angle between two offsets, by the number of signs in which they differ."""
 
@@ -51,21 +51,14 @@ class CellMap:
             self._cells[number] = _joined([self._cells[number], arrivals])
         self.places += len(labels)
 
-    def shortlists(self, vector: Vectors, count: int) -> Iterator[list[int]]:
-        """Labels from the nearest cells, then from the next. Removed ones are among them."""
-        nearest = iter((-np.vecdot(self._directions, vector)).argsort()[:_MOST_CELLS].tolist())
-        for wanted in _SCANS:
-            numbers: list[int] = []
-            sizes: list[int] = []
-            while sum(sizes) < wanted and (number := next(nearest, None)) is not None:
-                numbers.append(number)
-                sizes.append(len(self._cells[number].labels))
-            if numbers:
-                yield self._likeliest(vector, count, numbers, sizes)
+    def nearest_cells(self, vector: Vectors) -> list[int]:
+        return list((-np.vecdot(self._directions, vector)).argsort()[:MOST_CELLS].tolist())
 
-    def _likeliest(
-        self, vector: Vectors, count: int, numbers: list[int], sizes: list[int]
-    ) -> list[int]:
+    def shortlist(self, vector: Vectors, cells: list[int], scanned: int, count: int) -> list[int]:
+        """The likeliest labels, removed ones included, in the first cells that hold `scanned`."""
+        sizes = [len(self._cells[number].labels) for number in cells]
+        sizes = sizes[: bisect_left(list(accumulate(sizes)), scanned) + 1]
+        numbers = cells[: len(sizes)]
         labels, lengths, signs = _joined([self._cells[number] for number in numbers])
         if len(labels) <= count:
             return list(labels.tolist())

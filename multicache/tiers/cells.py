@@ -10,8 +10,9 @@ from multicache.tiers.graph import arrived
 from multicache.tiers.matrix import Matrix
 
 _CELLS = 1024
-_SHORTLIST, _SHORTLIST_PER_RESULT = 112, 2
-_RIVALS = 32
+_SCAN, _SHORTLIST = 20_000, 160
+_NARROW_CELLS, _NARROW_SCAN, _RIVALS = 8, 3_500, 32
+"""A search for a few results tries this first, and most hits end there."""
 _PAGE = 8192
 
 
@@ -50,16 +51,17 @@ class Cells:
     def search(self, vector: Vectors, count: int) -> list[tuple[float, int]]:
         if self._map is None:
             return self._matrix.search(vector, count)
-        found: list[tuple[float, int]] = []
-        for likely in self._map.shortlists(vector, _SHORTLIST + _SHORTLIST_PER_RESULT * count):
-            found += self._matrix.search(vector, max(count, _RIVALS), among=likely)
-            found.sort(reverse=True)
+        cells = self._map.nearest_cells(vector)
+        if count < _RIVALS:
+            likely = self._map.shortlist(vector, cells[:_NARROW_CELLS], _NARROW_SCAN, _RIVALS)
+            found = sorted(self._matrix.search(vector, _RIVALS, among=likely), reverse=True)
             if arrived(found):
-                break
-        return found[:count]
+                return found[:count]
+        likely = self._map.shortlist(vector, cells, _SCAN, _SHORTLIST + 2 * count)
+        return self._matrix.search(vector, count, among=likely)
 
     def remap(self, lock: Lock) -> Iterator[None]:
-        """Draw a new map aside. `lock` keeps off removals; nothing may be added meanwhile."""
+        """Draw a new map aside. `lock` keeps off other callers; nothing may be added meanwhile."""
         with lock:
             planned = list(self.labels)
             wanted = min(len(planned), _CELLS * SAMPLES_PER_CELL)
@@ -74,4 +76,5 @@ class Cells:
             if labels:
                 new.add(labels, vectors)
             yield
-        self._map, self.room = new, 2 * new.places
+        with lock:
+            self._map, self.room = new, 2 * new.places
