@@ -32,7 +32,7 @@ class Clip:
 
     def encode(self, queries: Sequence[Any]) -> NDArray[np.float32]:
         model = derived_model(self.fingerprint, _derive, _open_model)
-        return np.vstack([model.run({"patches": _patches(frame)}, large=True) for frame in queries])
+        return np.vstack([model.run({"patches": _patches(frame)}) for frame in queries])
 
 
 def named(model: str | None = None) -> Clip | OpenClip:

@@ -26,8 +26,8 @@ _TOKENIZER = "tokenizer.json"
 _BATCH_TOKENS = 96
 """Larger batches fall out of the processor's cache, and are slower."""
 _HEADER = 8
-_LONG_PROMPT = 16
-"""In tokens. For a shorter one, waking a second thread gains little."""
+_OVERHEAD = 3
+"""In tokens: what a run costs whatever its length."""
 _LONGEST_WORD = 100
 """In tokens: the tokenizer reads any longer word as one unknown token."""
 
@@ -118,4 +118,4 @@ class _Model:
         feed = {"words": self._words[np.array(prompts)]}
         if len(prompts) > 1:
             return np.asarray(self._sessions.run_batch(feed))
-        return np.asarray(self._sessions.run(feed, large=len(prompts[0]) >= _LONG_PROMPT))
+        return np.asarray(self._sessions.run(feed, len(prompts[0]) + _OVERHEAD))

@@ -1,22 +1,29 @@
 """ONNX Runtime sessions that one process shares, and that survive a fork."""
 
 import os
+import time
 from collections.abc import Callable
 from threading import Lock, Semaphore
 from typing import Any, TypeVar
 from weakref import WeakSet
 
+from multicache_encoders.pace import Pace
+
 M = TypeVar("M")
 
+_SPIN_MICROSECONDS = 20
 
-def open_session(graph: bytes, threads: int = 1, optimise: bool = False) -> Any:
+
+def open_session(graph: bytes, threads: int = 1, optimise: bool = False, spin: bool = False) -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is on by default, and read at import.
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    # A spinning thread makes a prompt four times slower when the other core is busy.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Between small operators, spinning beats waking. It must not last, as others need the core.
+    options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spin)))
+    options.add_session_config_entry("session.intra_op.spin_duration_us", str(_SPIN_MICROSECONDS))
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     if not optimise:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
@@ -36,20 +43,21 @@ class Sessions:
         self._graph, self._threads = graph, min(threads, cores())
         self._plain = open_session(bytes(graph)) if plain else None
         self._threaded = None if plain else self._open_threaded()
-        self._lock = Lock()
+        self._lock, self._pace = Lock(), Pace()
         self._forget_callers()
         _all.add(self)
 
-    def run(self, feed: dict[str, Any], large: bool) -> Any:
-        """For a request. Threads help with a `large` input that comes alone."""
+    def run(self, feed: dict[str, Any], work: int = 1) -> Any:
+        """For a request, whose time grows with `work`. Threads may help one that comes alone."""
         self._callers.append(None)
         try:
-            if self._plain is None or (large and len(self._callers) == 1 and cores() > 1):
+            alone = len(self._callers) == 1 and self._threads > 1
+            if self._plain is None or (alone and self._pace.wants_threads()):
                 with self._lock:
                     self._threaded = self._threaded or self._open_threaded()
-                    return self._threaded.run(None, feed)[0]
+                    return self._timed(self._threaded, feed, work)
             with self._turns:
-                return self._plain.run(None, feed)[0]
+                return self._timed(self._plain, feed, work)
         finally:
             self._callers.pop()
 
@@ -62,8 +70,15 @@ class Sessions:
         finally:
             self._callers.pop()
 
+    def _timed(self, session: Any, feed: dict[str, Any], work: int) -> Any:
+        started = time.perf_counter()
+        output = session.run(None, feed)[0]
+        self._pace.note(session is not self._plain, (time.perf_counter() - started) / work)
+        return output
+
     def _open_threaded(self) -> Any:
-        return open_session(bytes(self._graph), self._threads)
+        # Spinning is safe only where there is another session to turn to when cores are busy.
+        return open_session(bytes(self._graph), self._threads, spin=self._plain is not None)
 
     def _forget_callers(self) -> None:
         self._callers: list[None] = []

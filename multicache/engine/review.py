@@ -1,13 +1,14 @@
 """Putting a request's grey matches to the judge, and acting on the verdicts."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 from multicache.encoding import Vectors
 from multicache.engine.lane import Lane
 from multicache.engine.request import Inspector, Request
-from multicache.errors import StoreError
+from multicache.errors import MulticacheError, StoreError
 from multicache.policy.decision import (
     MOST_CANDIDATES,
     MOST_CHEAP_CANDIDATES,
@@ -43,14 +44,14 @@ class Review:
             wait = trial.rule.answers_repeat
             self.request.on_answer = partial(self._answered, trial, wait)
         if not wait:
-            self.lane.verifier.submit(self.request.name, self.run)
+            self.lane.verifier.submit(self.request.name, self._run_aside)
 
     def _answered(self, trial: Trial, waited: bool, value: bytes) -> None:
         self.request.on_answer = None
         trial.rule.computed(trial, kin_of(value))
         if waited:
             self.computed = value
-            self.lane.verifier.submit(self.request.name, self.run)
+            self.lane.verifier.submit(self.request.name, self._run_aside)
 
     def waiting(self, inspector: Inspector) -> Callable[[float], Neighbour | None]:
         return partial(self.run, inspector=inspector)
@@ -69,6 +70,13 @@ class Review:
             return None
         if approved or len(verdicts) == len(pairs):
             self.settle()
+        return approved
+
+    def _run_aside(self) -> Neighbour | None:
+        approved = self.run()
+        if approved:
+            with suppress(MulticacheError):  # This only spares the next lookup the work.
+                self.lane.tiers.catch_up(self.request.place.dynamic)
         return approved
 
     def settle(self) -> None:

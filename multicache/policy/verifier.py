@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from functools import partial
 from threading import Event, Lock
 from typing import Any, TypeVar
@@ -60,8 +61,7 @@ class Verifier:
         with self._lock:
             running = self._jobs.setdefault(name, own)
         if running is not own:
-            wait([running], self._timeout)
-            return running.result() if running.done() else None
+            return running.result() if _done_within(running, self._timeout) else None
         outcome = None
         try:
             outcome = job(time.monotonic() + self._timeout)
@@ -126,13 +126,13 @@ class Verifier:
     def _finishes(self, call: Future[Any], deadline: float | None) -> bool:
         """With no deadline it is a background job's call, which lets others work if it is slow."""
         if deadline is not None:
-            return not wait([call], deadline - time.monotonic()).not_done
+            return _done_within(call, deadline - time.monotonic())
         brief = min(_PROMPT_SECONDS, self._timeout)
-        if not wait([call], brief).not_done:
+        if _done_within(call, brief):
             return True
         self._working.release()
         try:
-            return not wait([call], self._timeout - brief).not_done
+            return _done_within(call, self._timeout - brief)
         finally:
             self._working.acquire()
 
@@ -144,7 +144,7 @@ class Verifier:
             if deadline is not None and turn >= deadline:
                 return False
             self._next_call = turn + self._spacing
-        return not self._closing.wait(turn - now)
+        return not (self._closing.wait(turn - now) if turn > now else self._closing.is_set())
 
     def _call(self, cases: Sequence[Case]) -> list[bool]:
         many = len(cases) > 1
@@ -174,3 +174,9 @@ class Verifier:
         self.failures += 1
         level = logging.WARNING if self.failures == 1 else logging.DEBUG
         _log.log(level, "The judge %s. Nothing is approved without a verdict.", what)
+
+
+def _done_within(future: Future[Any], seconds: float) -> bool:
+    with suppress(TimeoutError):
+        future.exception(seconds)
+    return future.done()

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from multicache.encoding import Vectors
 
-SAMPLES_PER_CELL, MOST_CELLS = 16, 64
+SAMPLES_PER_CELL, _MOST_CELLS = 16, 64
 _ROUNDS = 4
 _SIGNS = 384
 _COSINES = np.cos(np.linspace(0, np.pi, _SIGNS + 1), dtype=np.float32)
@@ -52,7 +52,7 @@ class CellMap:
         self.places += len(labels)
 
     def nearest_cells(self, vector: Vectors) -> list[int]:
-        return list((-np.vecdot(self._directions, vector)).argsort()[:MOST_CELLS].tolist())
+        return list((-np.vecdot(self._directions, vector)).argsort()[:_MOST_CELLS].tolist())
 
     def shortlist(self, vector: Vectors, cells: list[int], scanned: int, count: int) -> list[int]:
         """The likeliest labels, removed ones included, in the first cells that hold `scanned`."""

@@ -54,6 +54,11 @@ class Tiers:
         tier.last_used = time.monotonic()
         return tier
 
+    def catch_up(self, partition: str) -> None:
+        if tier := self._tiers.get(partition):
+            self.follow()
+            tier.catch_up()
+
     def tend(self) -> None:
         """Do ahead of time what a lookup would have to, and start the growth of graphs."""
         if not self._tiers:
