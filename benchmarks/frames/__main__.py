@@ -3,11 +3,13 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.frames import reuse, speed
+from benchmarks.frames import beside, cameras, reuse, speed
 
 TABLES = {
     "protocol": reuse.protocol,
     "cases": reuse.made_up,
+    "cameras": cameras.cameras,
+    "beside": beside.beside,
     "recording": reuse.recording,
     "speed": speed.speed,
 }

@@ -17,6 +17,7 @@ from multicache.vision.pixels import (
     shifted,
     surroundings,
 )
+from multicache.vision.things import thing_between
 
 _UNLIKE = 14
 """Levels by which a part must differ from all that is near its place in the other figure."""
@@ -24,13 +25,20 @@ _RIGID = 0.975
 """The share of the rest that must be alike. Limbs and reflections that move leave less."""
 
 
-def gained_a_part(first: Figure, second: Figure, changed: Mask) -> bool:
+def gained_a_part(small: Figure, big: Figure, changed: Mask) -> bool:
     """`changed` says where patches differ between the two frames."""
-    small, big = sorted((first, second), key=lambda figure: figure.area)
-    offset = _best_offset(small.mask, big.mask)
+    offset = best_offset(small.mask, big.mask)
     laid = shifted(small.mask.view(np.uint8), offset).view(bool)
-    if _alike_but_for_a_part(small, big, offset) or _has_a_loose_part(laid, big.mask):
-        return True
+    return (
+        _outgrew(small, big, laid, changed)
+        or _has_a_loose_part(laid, big.mask)
+        or _alike_but_for_a_part(small, big, offset)
+        or thing_between(big, small, offset, changed)
+    )
+
+
+def _outgrew(small: Figure, big: Figure, laid: Mask, changed: Mask) -> bool:
+    """`laid` is the small outline, moved onto the big one."""
     if big.area <= small.area + LEAST_NEW_PATCH:
         return False
     extra = _thickness(big.mask & ~laid)
@@ -41,7 +49,7 @@ def gained_a_part(first: Figure, second: Figure, changed: Mask) -> bool:
     return bool(same_pose and extra > 3) or (grew and extra > 0.7 * _thickness(small.mask))
 
 
-def _best_offset(small: Mask, big: Mask) -> Pixels:
+def best_offset(small: Mask, big: Mask) -> Pixels:
     """The move that lays most of one outline on the other."""
     inner, outer = surroundings(small, 0), surroundings(big, 0)
     shape = small[inner].astype(np.float32)

@@ -31,7 +31,7 @@ class Foreground:
         self, frame: Pixels, background: Pixels, exposure: Exposure, changed: Mask, restless: Pixels
     ) -> None:
         self._frame = frame
-        frame, background = exposure.equalled(frame, background)
+        self._equalled = frame, background = exposure.equalled(frame, background)
         front, back = (cv2.blur(colours(image), (3, 3)) for image in (frame, background))
         gap = cv2.absdiff(front, back)
         shadow = (
@@ -63,8 +63,9 @@ class Foreground:
         self.clarity = _clarity(self.mask, front, back)
 
     def figures(self) -> list[Figure]:
-        image = colours(self._frame)
-        return [Figure(image, self._labels == label, self._distinct) for label in self._touched]
+        image, scene = colours(self._frame), cv2.merge(self._equalled)
+        masks = (self._labels == label for label in self._touched)
+        return [Figure(image, mask, self._distinct, scene) for mask in masks]
 
 
 def _clarity(mask: Mask, front: Pixels, back: Pixels) -> float:

@@ -4,14 +4,12 @@ A network of 30,000 weights tells them apart. `python -m training.glyphs` makes 
 """
 
 from collections.abc import Iterator
-from functools import cache
-from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
-from multicache_encoders.sessions import open_session
 
+from multicache.vision.networks import network
 from multicache.vision.pixels import Mask, Pixels, area, halved, square, strongest
 
 PATCH = (32, 20)
@@ -41,7 +39,7 @@ def glyph_changed(new: Pixels, old: Pixels, sharp: Mask) -> bool:
 
 def odds(patches: Pixels) -> Pixels:
     """The log-odds that each pair shows a changed glyph."""
-    return np.asarray(_network().run(None, {"patches": patches})[0])
+    return np.asarray(network("glyphs").run(None, {"patches": patches})[0])
 
 
 def sharp_changes(new: Pixels, old: Pixels, sharp: Mask | None = None) -> Iterator[Changes]:
@@ -69,8 +67,3 @@ def _peaks(gap: Pixels) -> Pixels:
         prominence = smooth.take(tops) / (cv2.blur(gap, (25, 17)).take(tops) + 3.0)
         tops = tops[np.argsort(-prominence)[: np.count_nonzero(prominence > _STANDS_OUT)]]
     return np.column_stack(np.divmod(tops, gap.shape[1])[::-1])
-
-
-@cache
-def _network() -> Any:
-    return open_session(files(__package__).joinpath("glyphs.onnx").read_bytes(), optimise=True)

@@ -80,8 +80,9 @@ def _paired(new: Foreground, old: Foreground, motion: Motion) -> Mask | None:
         return None
 
     def same(figure: Figure, other: Figure) -> bool:
+        small, big = sorted((figure, other), key=lambda each: each.area)
         changed = motion.changed
-        return figure.matches(other, changed) and not gained_a_part(figure, other, changed)
+        return small.matches(big, changed) and not gained_a_part(small, big, changed)
 
     unmatched = old.figures()
     for figure in new.figures():

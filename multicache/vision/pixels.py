@@ -107,6 +107,11 @@ def beyond(image: Pixels, other: Pixels, side: int = 3) -> Pixels:
     return strongest(cv2.max(above, below))
 
 
+def overlap(first: Mask, second: Mask) -> float:
+    """The share of both masks that they have in common."""
+    return float(np.count_nonzero(first & second) / np.count_nonzero(first | second))
+
+
 def grown(mask: Mask, side: int) -> Mask:
     return cv2.dilate(mask.view(np.uint8), disc(side)).view(bool)
 

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 from benchmarks.frames.cases import compressed
 from multicache.vision.glyphs import sharp_changes
 from multicache.vision.pixels import strongest
-from training.glyphs.scenery import HEIGHT, WIDTH, Scenery
+from training.scenery import HEIGHT, WIDTH, Scenery
 
 _DRAWN = 40
 """Writing is drawn at this size, and then reduced."""

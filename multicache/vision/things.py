@@ -1,0 +1,46 @@
+"""Whether a small thing has come or gone on or beside a figure, which may have changed its pose.
+
+A network of 60,000 weights tells such things from limbs. `python -m training.things` makes it.
+"""
+
+import numpy as np
+
+from multicache.vision.figures import Figure
+from multicache.vision.networks import network
+from multicache.vision.pixels import (
+    Mask,
+    Pixels,
+    eroded,
+    grown,
+    overlap,
+    resized,
+    shifted,
+    surroundings,
+)
+
+STRIDE = 4
+"""The network gives a verdict for each square of so many coarse pixels."""
+_CONTEXT = 10
+_OVERLAPS, _LEAST_ODDS = (0.85, 0.92), (2.5, 0)
+"""The more two outlines overlap, the less a limb is likely to pass for a thing."""
+
+
+def thing_between(figure: Figure, twin: Figure, offset: Pixels, changed: Mask) -> bool:
+    """`offset` lays the twin on the figure, and `changed` says where the frames differ."""
+    laid, stirred = (shifted(m.view(np.uint8), offset).view(bool) for m in (twin.mask, changed))
+    box = surroundings(figure.mask | laid, _CONTEXT)
+    own, other = figure.scene[box], shifted(twin.scene, offset)[box]
+    # Where nothing changed, a thing lies in both frames, however the figure has moved past it.
+    suspect = [grown(figure.mask, 5) & eroded(changed, 3), grown(laid, 5) & eroded(stirred, 3)]
+    verdicts = odds(np.stack([np.dstack([own, other]), np.dstack([other, own])]))
+    places = [resized(mask[box].view(np.uint8) * 255, verdicts.shape[1:]) > 0 for mask in suspect]
+    least = np.interp(overlap(figure.mask, laid), _OVERLAPS, _LEAST_ODDS)
+    return bool((verdicts[np.stack(places)] > least).any())
+
+
+def odds(views: Pixels) -> Pixels:
+    """The log-odds of a thing that only the first of two frames has.
+
+    A view has twelve channels: that frame, its background, the other frame, and its background.
+    """
+    return np.asarray(network("things").run(None, {"views": views})[0])
