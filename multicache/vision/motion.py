@@ -97,9 +97,9 @@ class Motion:
     def _swayed(self, region: Mask) -> bool:
         imbalance = _imbalance(self._new[region], self._old[region])
         if self.calm[region].mean() > 0.5:
-            balanced = imbalance < 0.4
+            balanced = imbalance < 0.45
         else:
-            balanced = imbalance < 0.75 or self.changed[region].sum() < _TWIG
+            balanced = imbalance < 0.6 or self.changed[region].sum() < _TWIG
         if not balanced or self._too_far[region].any():
             return False
         return not self._not_shifted[region].any()
@@ -198,7 +198,11 @@ def _dragged(patches: Pixels, target: Pixels, source: Pixels) -> Pixels:
 
 
 def _imbalance(new: Pixels, old: Pixels) -> float:
-    """0 if the pixels only changed places, 1 if one colour gained on another."""
+    """0 if the pixels only changed places, 1 if one colour gained on another.
+
+    Top, middle and bottom count apart: two people may wear the same colours at other heights.
+    """
     new, old = (np.ascontiguousarray(pixels.T[:3], np.int32) for pixels in (new, old))
-    net = np.abs(np.sort(new) - np.sort(old)).sum()
+    bands = zip(np.array_split(new, 3, axis=1), np.array_split(old, 3, axis=1), strict=True)
+    net = sum(np.abs(np.sort(own) - np.sort(other)).sum() for own, other in bands)
     return float(net / (np.abs(new - old).sum() + 1))
