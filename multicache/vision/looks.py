@@ -85,7 +85,7 @@ class Looks:
     def _palette(self) -> Pixels:
         pixels = cv2.blur(self._image, (3, 3))[self._mask]
         height = np.linspace(0, 40, len(pixels))
-        return (np.column_stack([pixels, height]) / 11).astype(np.float32)
+        return np.asarray(np.column_stack([pixels, height]) / 11, np.float32)
 
 
 def _bands(pixels: Pixels) -> Pixels:
