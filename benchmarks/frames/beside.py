@@ -14,6 +14,7 @@ _CLIPS = ("room.mp4",) * 3 + ("cars.mp4", "bottles.mp4")
 _NEAR = 0.04
 """Of the frame's width."""
 _TRAINED_ON = 0.6
+_DRAWS = 400
 
 
 def moments(studio, clip, late):
@@ -30,29 +31,31 @@ def moments(studio, clip, late):
 
 
 def with_things(studio, frame, empty):
-    """For each kind of place, the frame with a thing there."""
+    """For each kind of place that the draws hit, the frame with a thing there."""
     differs = (cv2.absdiff(frame, empty).max(axis=2) > 28).astype(np.uint8)
     figure = cv2.morphologyEx(differs, cv2.MORPH_OPEN, np.ones((5, 5)))
     distance = cv2.distanceTransform(1 - figure, cv2.DIST_L2, 3) / frame.shape[1]
     found = {}
-    while len(found) < len(PLACES):
+    for _ in range(_DRAWS):
         sprite, x, y = studio.thing(frame)
         gaps = distance[y : y + sprite.shape[0], x : x + sprite.shape[1]]
         place = PLACES[sum([gaps.min() < _NEAR, gaps.min() == 0, (gaps == 0).mean() > 0.7])]
         if place not in found:
             found[place] = paste(frame, sprite, x, y)
+        if len(found) == len(PLACES):
+            break
     return found
 
 
 def beside(options):
     clips, studio = labelled_clips(options.data), Studio.tuning(options.data, seed=2)
-    yield "Part of each clip", "Pairs", "Reused as they are", *(f"Missed: {p}" for p in PLACES)
-    pairs = 10 * options.cases
+    yield "Part of each clip", "Reused as they are", *(f"Missed: {p}" for p in PLACES)
     for late, part in enumerate(("First 60%", "Last 40%")):
-        tally = Counter()
-        for number in range(pairs):
+        reused, tried = Counter(), Counter()
+        for number in range(10 * options.cases):
             empty, before, after = moments(studio, clips[_CLIPS[number % len(_CLIPS)]], late)
             for place, frame in {"clean": after, **with_things(studio, after, empty)}.items():
                 played = play([(empty, 0), (before, 1), (frame, 2)], MeanColour())
-                tally[place] += played["wrong"]
-        yield part, pairs, *(tally[place] for place in ("clean", *PLACES))
+                reused[place] += played["wrong"]
+                tried[place] += 1
+        yield part, *(f"{reused[place]} of {tried[place]}" for place in ("clean", *PLACES))
