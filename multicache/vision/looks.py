@@ -10,7 +10,9 @@ from multicache.vision.pixels import Mask, Pixels, eroded
 _COLOURS = np.array([1, 1.5, 1.5, 0])
 _SHADES = np.array([1, 0, 0, 6])
 """Lightness and grain, which tells hair and knitwear from plain cloth."""
-_MOST_DISTANCE, _MOST_OF_SPREAD = 40, 0.5
+_MOST_DISTANCE = 40
+_COLOURS_OF_SPREAD, _SHADES_OF_SPREAD = 0.33, 0.5
+"""Either must hold. Grain excuses a larger change of colour, but a far figure shows none."""
 _NOISE = 3
 _SHARES_IN_VIEW = (0.85, 0.7)
 _QUANTILES = np.linspace(0.05, 0.95, 12)
@@ -44,7 +46,8 @@ class Looks:
         )
         # In dim light, haze or grey, people differ less, and so does each from head to foot.
         spread = min(each._pixels.std(axis=0) @ _COLOURS for each in (self, other)) + _NOISE
-        return bool(colours <= trust * _MOST_DISTANCE and shades <= _MOST_OF_SPREAD * spread)
+        close = colours <= _COLOURS_OF_SPREAD * spread or shades <= _SHADES_OF_SPREAD * spread
+        return bool(close and colours <= trust * _MOST_DISTANCE)
 
     def strange_to(self, other: "Looks", heights_agree: bool) -> Mask:
         """Where it has a colour that the other lacks at about that height."""
