@@ -8,6 +8,7 @@ import numpy as np
 from multicache.vision.difference import COARSE_PIXELS, Difference
 from multicache.vision.foreground import Foreground
 from multicache.vision.light import Exposure, mean_gain
+from multicache.vision.motion import Motion
 from multicache.vision.pixels import Mask, Pixels, beyond, blobs, grown, resized, shrunk
 
 _PROVEN, _UNTRIED = 3, 5
@@ -38,10 +39,13 @@ class Backgrounds:
                 self._untried = [*self._untried, frame][-_UNTRIED:]
 
     def foregrounds(
-        self, difference: Difference, changed: Mask
+        self, difference: Difference, changed: Mask, motion: Motion
     ) -> tuple[Foreground, Foreground] | None:
         """Both frames against the background that sets their figures off best, if one does."""
-        restless = resized(self._restlessness, changed.shape).astype(np.uint8)
+        # Until a quiet pair has shown where a windy scene flutters, this pair must.
+        guess = motion.windy and not self._restlessness.any()
+        known = motion.restlessness if guess else self._restlessness
+        restless = resized(known, changed.shape).astype(np.uint8)
         pair = difference.coarse_new, difference.coarse_old
         best, best_score = None, 0.0
         framed = ((frame, difference.framed(frame)) for frame in self._proven + self._untried)

@@ -5,7 +5,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from multicache.vision.light import Exposure, relit, soft_light
+from multicache.vision.light import BLACK, Exposure, relit, soft_light
 from multicache.vision.pixels import (
     Mask,
     Pixels,
@@ -18,6 +18,7 @@ from multicache.vision.pixels import (
     shared_edges,
     shrunk,
     strongest,
+    surroundings,
 )
 from multicache.vision.shake import Landmarks, Shake
 
@@ -41,8 +42,11 @@ class Fine:
     @classmethod
     def of(cls, frame: Pixels) -> "Fine":
         step = max(1, int((area(frame) / 5000) ** 0.5))
-        tones = np.sort(np.bincount(grey(frame[::step, ::step]).ravel()))
-        page = bool(tones[-8:].sum() > 0.6 * tones.sum())
+        sample = grey(frame[::step, ::step])
+        # Black bars, and ignore-regions along an edge, do not make a page of a camera's view.
+        view = sample[surroundings(sample > BLACK, 0)]
+        barred = view.size > sample.size / 6 and _flatness(view) < 0.5
+        page = _flatness(sample) > 0.6 and not barred
         # Pages keep their detail, because one pixel may tell two digits apart.
         return cls(halved(frame, STORED_PIXELS if page else FINE_PIXELS), page)
 
@@ -57,6 +61,11 @@ class Fine:
     @cached_property
     def landmarks(self) -> Landmarks:
         return Landmarks(self.medium)
+
+
+def _flatness(sample: Pixels) -> float:
+    """The share of it that has one of its eight commonest tones."""
+    return float(np.sort(np.bincount(sample.ravel()))[-8:].sum() / sample.size)
 
 
 def comparable(new: Pixels, old: Pixels) -> bool:

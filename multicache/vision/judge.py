@@ -60,7 +60,7 @@ def _only_moved(difference: Difference, backgrounds: Backgrounds) -> bool:
     def figures_at(changed: Mask) -> Mask | None:
         if not changed.any():
             return changed
-        foregrounds = backgrounds.foregrounds(difference, changed)
+        foregrounds = backgrounds.foregrounds(difference, changed, motion)
         return _paired(*foregrounds, motion) if foregrounds else None
 
     places = figures_at(motion.unexplained)

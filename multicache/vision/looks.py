@@ -34,9 +34,9 @@ class Looks:
 
     @cached_property
     def plain(self) -> bool:
-        """Of one flat colour, as a glyph or an icon is."""
+        """Of one flat colour, as a glyph, an icon or a silhouette is."""
         low, high = np.quantile(self._pixels[:, :3], [0.2, 0.8], axis=0)
-        return bool((high - low).max() < 2)
+        return bool((high - low).max() <= _NOISE)
 
     def resembles(self, other: "Looks", trust: float) -> bool:
         """By top, middle and bottom. `trust` is the share of the usual tolerance to give."""

@@ -48,6 +48,7 @@ class Motion:
         detail = strongest(cv2.absdiff(signed, cv2.blur(signed, (5, 5))))
         self.restlessness = _local_median(cv2.add(detail, detail), 17)
         self.calm: Mask = self.restlessness < 4
+        self.windy = bool(self.calm.mean() <= 0.5)
 
     @cached_property
     def changed(self) -> Mask:
@@ -55,7 +56,7 @@ class Motion:
 
     def scrambled(self) -> bool:
         """Whether one texture replaced another. Under flutter, the scene keeps its layout."""
-        if self.calm.mean() > 0.5:
+        if not self.windy:
             return False
         new, old = grey(self._difference.coarse_new), grey(self._difference.coarse_old)
         # A passer-by who fills much of the view is not a new texture.
