@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from benchmarks.frames.footage import cut_out, frames_of, stretch
+from benchmarks.frames.footage import cut_out, frames_of, stretch, waterfall
 
 WORDS = ("pump", "valve", "north", "open", "shut", "total", "order", "paid", "level", "alarm")
 
@@ -35,9 +35,8 @@ class Studio:
             [cv2.resize(frame[:, ::-1], None, fx=zoom, fy=zoom) for frame in stretch(data, *span)]
             for span, zoom in zip(spans, (5 / 3, 0.75, 1.5, 2), strict=True)
         ]
-        waterfall = cv2.imread(str(data / "images/exif/Landscape_1.jpg"))
         escalator = next(frames_of(data / "video/clock.avi"))
-        backgrounds += [[cv2.resize(waterfall, (900, 600), interpolation=cv2.INTER_AREA)]]
+        backgrounds += [[waterfall(data)]]
         backgrounds += [[cv2.resize(escalator, (480, 390), interpolation=cv2.INTER_CUBIC)]]
         people = [cut_out(data, number)[:, ::-1] for number in (85, 820, 630, 1175, 1335)]
         return cls(backgrounds, people, np.random.default_rng(seed))

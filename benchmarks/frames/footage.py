@@ -49,6 +49,11 @@ def cut_out(data, number):
     return np.dstack([frame, alpha])[y : y + height, x : x + width]
 
 
+def waterfall(data):
+    photograph = cv2.imread(str(data / "images/exif/Landscape_1.jpg"))
+    return cv2.resize(photograph, (900, 600), interpolation=cv2.INTER_AREA)
+
+
 def screen_recording(data):
     with Image.open(data / "video/terminal.gif") as gif:
         for frame in ImageSequence.Iterator(gif):
