@@ -8,7 +8,7 @@ from multicache.matching import Resolved
 from multicache.modality import Objection
 from multicache.tiers.tier import Neighbour
 
-MOST_CANDIDATES, MOST_CHEAP_CANDIDATES = 4, 5
+MOST_CANDIDATES, MOST_CHEAP_CANDIDATES = 4, 6
 _MOST_OBJECTIONS = 6
 _PROMISING = 0.85
 """Once the guard has refused a tier's nearest key, it hardly ever accepts one under this."""

@@ -9,11 +9,11 @@ from multicache.vision.difference import COARSE_PIXELS, Difference
 from multicache.vision.foreground import Foreground
 from multicache.vision.light import Exposure, mean_gain
 from multicache.vision.motion import Motion
-from multicache.vision.pixels import Mask, Pixels, beyond, blobs, grown, resized, shrunk
+from multicache.vision.pixels import Mask, Pixels, beyond, blobs, grown, overlap, resized, shrunk
 
 _PROVEN, _UNTRIED = 3, 5
 _TRIED = 3
-_CLEAR_ENOUGH, _VERY_CLEAR = 1.3, 4.0
+_CLEAR_ENOUGH, _NO_HOLE, _VERY_CLEAR = 1.3, 2.0, 4.0
 
 
 class Backgrounds:
@@ -61,6 +61,9 @@ class Backgrounds:
                 continue
             old = Foreground(difference.coarse_old, background, exposure, changed, restless)
             if old.clarity < _CLEAR_ENOUGH:
+                continue
+            # What stood in the background leaves one hole in both frames, which can hide a change.
+            if min(new.clarity, old.clarity) < _NO_HOLE and overlap(new.mask, old.mask) > 0.5:
                 continue
             covered = grown(new.mask | old.mask, 9)[changed].mean()
             score = covered * min(1, new.clarity / _VERY_CLEAR, old.clarity / _VERY_CLEAR) ** 0.5

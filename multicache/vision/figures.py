@@ -22,7 +22,7 @@ LARGE = 0.015
 LEAST_NEW_PATCH, LEAST_PART = 36, 16
 """In coarse pixels: of a new colour in any pose, and of any change in the same pose."""
 _QUITE_STILL = 3
-_NARROW = 0.7
+_NARROW = 0.9
 """Of a figure's mean width."""
 _BROAD = 0.7
 """Width over height, from which a figure is more than one person."""
