@@ -47,15 +47,22 @@ def with_things(studio, frame, empty):
     return found
 
 
+def reused_frames(studio, empty, before, after):
+    """Whether `after` gets the caption of `before`: as it is, and with a thing in each place."""
+    return {
+        place: play([(empty, 0), (before, 1), (frame, 2)], MeanColour())["wrong"]
+        for place, frame in {"clean": after, **with_things(studio, after, empty)}.items()
+    }
+
+
 def beside(options):
     clips, studio = labelled_clips(options.data), Studio.tuning(options.data, seed=2)
     yield "Part of each clip", "Reused as they are", *(f"Missed: {p}" for p in PLACES)
     for late, part in enumerate(("First 60%", "Last 40%")):
         reused, tried = Counter(), Counter()
         for number in range(10 * options.cases):
-            empty, before, after = moments(studio, clips[_CLIPS[number % len(_CLIPS)]], late)
-            for place, frame in {"clean": after, **with_things(studio, after, empty)}.items():
-                played = play([(empty, 0), (before, 1), (frame, 2)], MeanColour())
-                reused[place] += played["wrong"]
-                tried[place] += 1
+            clip = clips[_CLIPS[number % len(_CLIPS)]]
+            outcomes = reused_frames(studio, *moments(studio, clip, late))
+            reused.update(outcomes)
+            tried.update(outcomes.keys())
         yield part, *(f"{reused[place]} of {tried[place]}" for place in ("clean", *PLACES))

@@ -34,8 +34,8 @@ class Exposure:
         lit = strongest(cv2.max(*samples)) > BLACK
         if np.mean(strongest(cv2.absdiff(*samples))[lit] <= 2) > _MOSTLY:
             return
-        a, b = (np.ascontiguousarray(each[lit].T, np.float32) for each in samples)
-        gain = median((a.sum(axis=0) + 12) / (b.sum(axis=0) + 12))
+        a, b = (np.ascontiguousarray(each.reshape(-1, 3).T, np.float32) for each in samples)
+        gain = median(((a.sum(axis=0) + 12) / (b.sum(axis=0) + 12))[lit.ravel()])
         self._first_is_darker = gain < 1
         self._curve = _tone_curve(a, b, 1 / gain) if gain < 1 else _tone_curve(b, a, gain)
 

@@ -96,7 +96,9 @@ class Motion:
         return bool(blobs(left, 2 * _LEAST_BLOB).any() or blobs(left & ~touched, _LEAST_BLOB).any())
 
     def _swayed(self, region: Mask) -> bool:
-        imbalance = _imbalance(self._new[region], self._old[region])
+        # Two people may wear the same colours at other heights. A mere rim is no one.
+        bands = 3 if self.changed[region].mean() > 0.1 else 1
+        imbalance = _imbalance(self._new[region], self._old[region], bands)
         if self.calm[region].mean() > 0.5:
             balanced = imbalance < 0.45
         else:
@@ -198,12 +200,9 @@ def _dragged(patches: Pixels, target: Pixels, source: Pixels) -> Pixels:
     )
 
 
-def _imbalance(new: Pixels, old: Pixels) -> float:
-    """0 if the pixels only changed places, 1 if one colour gained on another.
-
-    Top, middle and bottom count apart: two people may wear the same colours at other heights.
-    """
+def _imbalance(new: Pixels, old: Pixels, bands: int) -> float:
+    """0 if the pixels only changed places in their band of rows, 1 if one colour gained."""
     new, old = (np.ascontiguousarray(pixels.T[:3], np.int32) for pixels in (new, old))
-    bands = zip(np.array_split(new, 3, axis=1), np.array_split(old, 3, axis=1), strict=True)
-    net = sum(np.abs(np.sort(own) - np.sort(other)).sum() for own, other in bands)
+    pairs = zip(*(np.array_split(each, bands, axis=1) for each in (new, old)), strict=True)
+    net = sum(np.abs(np.sort(own) - np.sort(other)).sum() for own, other in pairs)
     return float(net / (np.abs(new - old).sum() + 1))

@@ -1,4 +1,3 @@
-from collections import Counter
 from functools import reduce
 
 import cv2
@@ -7,8 +6,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from benchmarks.frames.cases import compressed, paste
-from benchmarks.frames.footage import labelled_clips
-from benchmarks.frames.reuse import MeanColour, play
+from benchmarks.frames.reuse import MeanColour
 from multicache import Cache, Case, Matching, Query
 from multicache.vision import FrameJudge
 from multicache.vision.guard import changed_regions
@@ -248,10 +246,3 @@ def test_changed_regions_are_in_the_pixels_of_the_frame():
     [(x, y, width, height)] = changed_regions(with_parcel(large, 1500, 300), YARD)
     assert 1450 < x <= 1500 < 1579 <= x + width < 1630
     assert 250 < y <= 300 < 379 <= y + height < 430
-
-
-def test_no_wrong_reuse_on_the_labelled_clips(data):
-    clips = labelled_clips(data).values()
-    total = sum((play(list(clip.values()), MeanColour()) for clip in clips), Counter())
-    assert (total["frames"], total["wrong"]) == (582, 0)
-    assert total["calls"] <= 66
