@@ -5,7 +5,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from multicache.vision.light import BLACK, Exposure, relit, soft_light
+from multicache.vision.flatness import is_page
+from multicache.vision.light import Exposure, relit, soft_light
 from multicache.vision.pixels import (
     Mask,
     Pixels,
@@ -18,7 +19,6 @@ from multicache.vision.pixels import (
     shared_edges,
     shrunk,
     strongest,
-    surroundings,
 )
 from multicache.vision.shake import Landmarks, Shake
 
@@ -36,17 +36,12 @@ class Fine:
     """A frame at the size at which it is compared."""
 
     def __init__(self, pixels: Pixels, page: bool) -> None:
-        """A page is mostly a few flat tones, as a screen or a document is."""
         self.pixels, self.page = pixels, page
 
     @classmethod
     def of(cls, frame: Pixels) -> "Fine":
         step = max(1, int((area(frame) / 5000) ** 0.5))
-        sample = grey(frame[::step, ::step])
-        # Black bars, and ignore-regions along an edge, do not make a page of a camera's view.
-        view = sample[surroundings(sample > BLACK, 0)]
-        barred = view.size > sample.size / 6 and _flatness(view) < 0.5
-        page = _flatness(sample) > 0.6 and not barred
+        page = is_page(grey(frame[::step, ::step]))
         # Pages keep their detail, because one pixel may tell two digits apart.
         return cls(halved(frame, STORED_PIXELS if page else FINE_PIXELS), page)
 
@@ -61,11 +56,6 @@ class Fine:
     @cached_property
     def landmarks(self) -> Landmarks:
         return Landmarks(self.medium)
-
-
-def _flatness(sample: Pixels) -> float:
-    """The share of it that has one of its eight commonest tones."""
-    return float(np.sort(np.bincount(sample.ravel()))[-8:].sum() / sample.size)
 
 
 def comparable(new: Pixels, old: Pixels) -> bool:

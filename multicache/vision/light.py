@@ -3,10 +3,9 @@
 import cv2
 import numpy as np
 
-from multicache.vision.pixels import Pixels, area, median, resized, shrunk, strongest
+from multicache.vision.flatness import within_bars
+from multicache.vision.pixels import Pixels, area, grey, median, resized, shrunk, strongest
 
-BLACK = 2
-"""The lightest level of a bar round a video, or of an ignore-region."""
 _MOST_GAIN = 2.0
 """Past this the lights went on or off."""
 _MOSTLY = 0.8
@@ -30,12 +29,12 @@ class Exposure:
         samples = [_samples(frame) for frame in (first, second)]
         if min(cv2.meanStdDev(sample)[1].max() for sample in samples) < 2:
             return  # A blank frame has nothing but its colour.
-        # Black bars and ignore-regions stay as they are, whatever the exposure.
-        lit = strongest(cv2.max(*samples)) > BLACK
-        if np.mean(strongest(cv2.absdiff(*samples))[lit] <= 2) > _MOSTLY:
+        view = within_bars(grey(cv2.max(*samples)))  # No exposure alters the bars.
+        if np.mean(strongest(cv2.absdiff(*samples))[view] <= 2) > _MOSTLY:
             return
         a, b = (np.ascontiguousarray(each.reshape(-1, 3).T, np.float32) for each in samples)
-        gain = median(((a.sum(axis=0) + 12) / (b.sum(axis=0) + 12))[lit.ravel()])
+        gains = (a.sum(axis=0) + 12) / (b.sum(axis=0) + 12)
+        gain = median(gains.reshape(samples[0].shape[:2])[view])
         self._first_is_darker = gain < 1
         self._curve = _tone_curve(a, b, 1 / gain) if gain < 1 else _tone_curve(b, a, gain)
 

@@ -148,6 +148,18 @@ def test_a_lasting_scene_is_recalled_after_a_busy_spell(cache, encoder):
     assert encoder.frames == encoded
 
 
+@pytest.mark.parametrize("radius", [20, 100])
+def test_a_lamp_that_dims_in_the_dark_is_not_exposure(cache, radius):
+    lamps = (cv2.circle(0 * YARD, (240, 135), radius, (tone,) * 3, -1) for tone in (240, 140))
+    assert captions(cache, lamps) == [0, 1]
+
+
+def test_exposure_changes_between_black_bars(cache):
+    frames = (YARD, cv2.convertScaleAbs(YARD, alpha=0.7))
+    barred = [cv2.copyMakeBorder(f, 0, 0, 480, 480, cv2.BORDER_CONSTANT) for f in frames]
+    assert captions(cache, barred) == [0, 0]
+
+
 def test_a_selection_bar_is_not_a_passer_by(cache):
     frames = [screen([f"{n * 7919 % 1000} request {n} served" * 3 for n in range(25)], 360)]
     for row in (3, 9, 15):
