@@ -2,6 +2,8 @@ PYTHON ?= python3
 VIDEO ?= assets/demo.mp4
 DATA ?= ../shared/data
 BIN := .venv/bin
+# Packages are compiled on first use. If that were not kept, each import of torch would repeat it.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo webcam test lint bench bench-reuse bench-storage
 
@@ -15,7 +17,7 @@ webcam: .venv/with-demo
 	$(BIN)/python examples/webcam_dedup.py $(if $(SOURCE),--source "$(SOURCE)")
 
 test: lint
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/with-all
 	$(BIN)/ruff check .
