@@ -29,9 +29,11 @@ class Bench:
         self.sizes = sizes
         self.workload = Workload(data, sizes)
         self._scratch = Path(scratch)
-        # Every side may use every core, whatever the caller's shell says.
+        # Whatever the caller's shell says, every side may use every core and keep its bytecode.
         self._environment = {
-            name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")
+            name: value
+            for name, value in os.environ.items()
+            if not name.endswith("_NUM_THREADS") and name != "PYTHONDONTWRITEBYTECODE"
         }
 
     def folder(self):
