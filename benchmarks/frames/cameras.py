@@ -40,6 +40,7 @@ def cameras_of(data):
         "320 x 240": lambda frame: cv2.resize(frame, (320, 240), interpolation=cv2.INTER_AREA),
         "Half size, in black bars": lambda frame: inset(frame, np.zeros_like(frame), 0.5),
         "Far off (35%), in a photograph": lambda f: studio.noisy(inset(f, photograph, 0.35), 1),
+        "Night (20%), noisy and compressed": lambda f: compressed(studio.noisy(f // 5, 4), 50),
     }
 
 

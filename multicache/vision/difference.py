@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from multicache.vision.flatness import is_page
-from multicache.vision.light import Exposure, relit, soft_light
+from multicache.vision.light import Exposure, amplified, night_gain, relit, soft_light
 from multicache.vision.pixels import (
     Mask,
     Pixels,
@@ -30,6 +30,8 @@ MEDIUM_PIXELS = 100_000
 """To this size to measure shake, exposure and texture."""
 COARSE_PIXELS = 192 * 108
 """And shrunk to this size to look for objects: 0.3% of the frame is then 8 x 8 pixels."""
+_FAINTEST = (16, 64), (4, 9)
+"""By the frame's lightness: in the dark, a whole person differs from the wall by a few levels."""
 
 
 class Fine:
@@ -81,18 +83,22 @@ class Difference:
         """The fine pixels that are cut off at each side, and at the top and the bottom."""
         steady = self._shake.undone(frame.medium, reference.medium)
         self._exposure = Exposure(*steady)
-        self.medium = new, old = self._exposure.equalled(*steady)
+        steady = self._exposure.equalled(*steady)
+        self._gain = night_gain(*steady)
+        self.medium = new, old = [amplified(each, self._gain) for each in steady]
         self.coarse_new = shrunk(new, COARSE_PIXELS)
         old = resized(old, self.coarse_new.shape)
         self._light = soft_light(self.coarse_new, old) if min(self.shape) >= 16 else None
         self.coarse_old = relit(old, self._light)
         self.coarse_gap = strongest(cv2.absdiff(self.coarse_new, self.coarse_old))
+        self.faintest = round(np.interp(median(grey(self.coarse_new[::4, ::4])), *_FAINTEST))
+        """Levels by which an area must differ, where the scene is calm."""
 
     @cached_property
     def pair(self) -> tuple[Pixels, Pixels]:
         """The new frame and the old, at the fine size."""
         new, old = self._exposure.equalled(*self._shake.undone(*self._frames, self._zoom))
-        return new, relit(old, self._light)
+        return amplified(new, self._gain), relit(amplified(old, self._gain), self._light)
 
     @cached_property
     def gap(self) -> Pixels:
@@ -123,7 +129,8 @@ class Difference:
         """Areas that changed, if only faintly."""
         noise = min(median(self.coarse_gap[::3, ::3]), 6)
         edges = shared_edges(grey(self.coarse_new), grey(self.coarse_old))
-        changed = cv2.addWeighted(self.coarse_gap, 1, edges, -0.25, 0) > int(9 + 1.5 * noise)
+        least = int(self.faintest + 1.5 * noise)
+        changed = cv2.addWeighted(self.coarse_gap, 1, edges, -0.25, 0) > least
         return blobs(changed, min(8, changed.size / 500))
 
     @cached_property
@@ -136,14 +143,14 @@ class Difference:
         return bool(self.coarse.any() or self.fine.any())
 
     def framed(self, frame: Pixels) -> Pixels:
-        """Another frame of this camera, cut and sized like the coarse pair."""
+        """Another frame of this camera, cut, sized and lit like the coarse pair."""
         rows, columns = (
             slice(cut := round(margin * side / whole), side - cut)
             for margin, side, whole in zip(
                 self.margins[::-1], frame.shape, self.shape, strict=False
             )
         )
-        return resized(frame[rows, columns], self.coarse_gap.shape)
+        return amplified(resized(frame[rows, columns], self.coarse_gap.shape), self._gain)
 
     def coarsened(self, mask: Mask) -> Mask:
         """The coarse pixels that hold any pixel of a fine mask."""

@@ -8,6 +8,8 @@ from multicache.vision.pixels import Pixels, area, grey, median, resized, shrunk
 
 _MOST_GAIN = 2.0
 """Past this the lights went on or off."""
+_DAYLIGHT, _LEAST_NIGHT_GAIN, _MOST_NIGHT_GAIN = 220, 1.3, 2.0
+"""More would raise a codec's flicker to the size of a change."""
 _MOSTLY = 0.8
 _LEAST_CURVE, _LEAST_LIGHT = 1.5, 1.5
 """In levels. A smaller correction is not worth a pass over the frame."""
@@ -19,6 +21,16 @@ _CHANNEL_STARTS = np.array([[0], [256], [512]])
 def mean_gain(frame: Pixels, target: Pixels) -> float:
     """What makes the frame as light as the target on average: a quick stand-in for `Exposure`."""
     return (sum(cv2.mean(target)) + 3) / (sum(cv2.mean(frame)) + 3)
+
+
+def night_gain(first: Pixels, second: Pixels) -> float:
+    """What brings two dark frames nearer to daylight, with nothing clipped."""
+    gain = _DAYLIGHT / (max(cv2.norm(frame, cv2.NORM_INF) for frame in (first, second)) + 1)
+    return min(gain, _MOST_NIGHT_GAIN) if gain > _LEAST_NIGHT_GAIN else 1
+
+
+def amplified(frame: Pixels, gain: float) -> Pixels:
+    return frame if gain == 1 else cv2.convertScaleAbs(frame, alpha=gain)
 
 
 class Exposure:

@@ -30,17 +30,15 @@ _TWIG = 45
 _MOST_SWAY = 8
 _WILDEST_FLUTTER = 75
 _MOST_HIDDEN = 0.7
-_FAINTEST = 9
-"""Levels by which a patch must differ, where the scene is calm."""
 _ODD = 1.4
-"""Times the usual flutter by which it must differ, where it is not."""
+"""Times the usual flutter by which a patch must differ, where the scene is not calm."""
 
 
 class Motion:
     """Compares colour and texture over patches, more loosely where the scene is restless."""
 
     def __init__(self, difference: Difference) -> None:
-        self._difference = difference
+        self._difference, self._faintest = difference, difference.faintest
         self._new = _patches(difference.medium[0], difference.coarse_new)
         self._old = _patches(difference.medium[1], difference.coarse_old)
         # Leaves and ripples differ in detail but not on average, unlike a thing that arrives.
@@ -67,7 +65,7 @@ class Motion:
     def still(self) -> bool:
         """Whether nothing moved by more than a coarse pixel, with no allowance for flutter."""
         excess = cv2.max(beyond(self._new, self._old), beyond(self._old, self._new))
-        return not blobs(excess > _FAINTEST - 2, min(_LEAST_BLOB, excess.size / 500)).any()
+        return not blobs(excess > self._faintest - 2, min(_LEAST_BLOB, excess.size / 500)).any()
 
     @cached_property
     def unexplained(self) -> Mask:
@@ -112,7 +110,7 @@ class Motion:
         """The changes that no sway could account for. It spares the optical flow."""
         reach = 2 * _MOST_SWAY + 3
         excess = cv2.max(beyond(self._new, self._old, reach), beyond(self._old, self._new, reach))
-        return blobs(self.changed & self.calm & (excess > _FAINTEST + 2), _LEAST_BLOB)
+        return blobs(self.changed & self.calm & (excess > self._faintest + 2), _LEAST_BLOB)
 
     @cached_property
     def _not_shifted(self) -> Mask:
@@ -140,12 +138,12 @@ class Motion:
         pairs = (self._new, like_new), (self._old, like_old)
         excess = cv2.max(beyond(*pairs[0]), beyond(*pairs[1]))
         restlessness = np.minimum(self.restlessness, 20)
-        changed = excess > _FAINTEST + restlessness // 2
+        changed = excess > self._faintest + restlessness // 2
         if changed.any() and self._flutter:
             whiten, usual = self._flutter
             steps = (_whitened_excess(*pair, whiten) for pair in pairs)
             odd = opened(_length(np.maximum(*steps)) > _ODD * usual, 5)
-            changed &= self.calm | grown(odd, 3) | (excess > _FAINTEST + 7 * restlessness // 2)
+            changed &= self.calm | grown(odd, 3) | (excess > self._faintest + 7 * restlessness // 2)
         changed |= self.restlessness > _WILDEST_FLUTTER
         return blobs(changed, min(_LEAST_BLOB, changed.size / 500))
 

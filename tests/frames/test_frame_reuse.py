@@ -154,6 +154,14 @@ def test_a_lamp_that_dims_in_the_dark_is_not_exposure(cache, radius):
     assert captions(cache, lamps) == [0, 1]
 
 
+@pytest.mark.parametrize("street_lamp", [0, 255])
+def test_a_visitor_a_few_levels_darker_than_the_night(cache, street_lamp):
+    night = cv2.circle(YARD // 8, (60, 40), 10, (street_lamp,) * 3, cv2.FILLED)
+    visited = cv2.subtract(night, 9 * (with_walker(0 * YARD, 300) > 0).astype(np.uint8))
+    frames = [noisy(frame, n, sigma=1.5) for n, frame in enumerate([night, night, visited])]
+    assert captions(cache, frames) == [0, 0, 2]
+
+
 def test_exposure_changes_between_black_bars(cache):
     frames = (YARD, cv2.convertScaleAbs(YARD, alpha=0.7))
     barred = [cv2.copyMakeBorder(f, 0, 0, 480, 480, cv2.BORDER_CONSTANT) for f in frames]
