@@ -15,6 +15,7 @@ from functools import cached_property
 from pathlib import Path
 
 from benchmarks.speed.sides import MODEL, SIDES
+from benchmarks.speed.turns import take_turns
 from benchmarks.speed.workload import Workload
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -49,8 +50,15 @@ class Bench:
 
     def measure(self, job, side, **arguments):
         """Run `job(side, data, sizes, ...)` in that side's environment."""
-        arguments |= {"side": side, "data": self.data, "sizes": self.sizes}
-        return self.run(job, side != "multicache", **arguments)
+        return self.compare(job, {"side": side, **arguments})[0]
+
+    def compare(self, job, *sides):
+        """`measure` for each set of arguments. Where the job goes `in_turns`, they alternate."""
+        shared, commands = {"data": self.data, "sizes": self.sizes}, []
+        for arguments in sides:
+            peer = arguments["side"] != "multicache"
+            commands.append((self.command(job, peer, **arguments, **shared), self._setting(peer)))
+        return take_turns(commands)
 
     def run(self, job, peer=False, **arguments):
         return json.loads(self.output(self.command(job, peer, **arguments), peer).splitlines()[-1])

@@ -12,6 +12,7 @@ from benchmarks.speed.first_hit import time_start
 from benchmarks.speed.sides import MODEL, SIDES
 from benchmarks.speed.table import Line, alone, beside, show, yes
 from benchmarks.speed.timing import CALLERS, in_tasks, in_threads, latency, wait_until_idle
+from benchmarks.speed.turns import in_turns
 from benchmarks.speed.workload import Workload
 
 BARE = "sentence-transformers + hnswlib"
@@ -20,7 +21,7 @@ _MODEL_LIBRARIES = {"onnxruntime", "tokenizers", "torch", "transformers", "open_
 
 
 def encoder(bench):
-    ours, theirs = (bench.measure(time_encoder, side) for side in ("multicache", "bare"))
+    ours, theirs = bench.compare(time_encoder, {"side": "multicache"}, {"side": "bare"})
     for figure in ("median", "p99"):
         work = f"The encoder alone: {figure}"
         yield beside(work, ours[figure], "sentence-transformers", theirs[figure])
@@ -30,8 +31,8 @@ def encoder(bench):
 
 
 def new_prompt(bench):
-    ours, theirs = _both(bench, time_calls, call="get", part="unseen", learn=True)
-    bare = bench.measure(time_calls, "bare", folder=bench.folder(), call="get", part="unseen")
+    loop = {"side": "bare", "folder": bench.folder()}
+    ours, theirs, bare = _both(bench, time_calls, loop, call="get", part="unseen", learn=True)
     work = f"New prompt, {bench.sizes.entries:,} entries, guard and learned rule on"
     for name, peer, target in (("GPTCache", theirs, 5), (BARE, bare, 3)):
         yield beside(
@@ -49,9 +50,8 @@ def repeat(bench):
 
 def lookup(bench):
     job = {"call": "get", "part": "unseen", "precompute": True}
-    plain, theirs = _both(bench, time_calls, **job)
-    folder = bench.filled("multicache")
-    learned = bench.measure(time_calls, "multicache", folder=folder, learn=True, **job)
+    learning = {"side": "multicache", "folder": bench.filled("multicache"), "learn": True}
+    plain, theirs, learned = _both(bench, time_calls, learning, **job)
     for setting, ours in (("no judge", plain), ("learned rule on", learned)):
         work = f"Lookup without the encoder, {setting}"
         yield beside(work, ours["median"], "GPTCache", theirs["median"], 15, _hits(ours, theirs))
@@ -113,13 +113,14 @@ def time_encoder(side, data, sizes):
     prompts = Workload(data, sizes).unseen
     vectors = model.encode(prompts)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    return latency(lambda prompt: model.encode([prompt]), prompts) | {"vectors": vectors.tolist()}
+    figures = latency(lambda prompt: model.encode([prompt]), in_turns(prompts))
+    return figures | {"vectors": vectors.tolist()}
 
 
 def time_calls(side, data, sizes, folder, call, part, **settings):
     workload = Workload(data, sizes)
     cache = warmed(side, workload, folder, **settings)
-    figures = latency(getattr(cache, call), getattr(workload, part))
+    figures = latency(getattr(cache, call), in_turns(getattr(workload, part)))
     cache.close()
     return figures
 
@@ -177,11 +178,9 @@ def warmed(side, workload, folder, learn=False, precompute=False, **settings):
     return cache
 
 
-def _both(bench, job, **arguments):
-    return [
-        bench.measure(job, side, folder=bench.filled(side), **arguments)
-        for side in ("multicache", "gptcache")
-    ]
+def _both(bench, job, *others, **arguments):
+    sides = [{"side": side, "folder": bench.filled(side)} for side in ("multicache", "gptcache")]
+    return bench.compare(job, *(side | arguments for side in (*sides, *others)))
 
 
 def _hits(ours, theirs):
