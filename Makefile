@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# Not 3.15, for which ONNX Runtime has no build yet.
+PYTHON ?= python$(shell cat .python-version)
 VIDEO ?= assets/demo.mp4
 DATA ?= ../shared/data
 BIN := .venv/bin
@@ -47,8 +48,8 @@ bench-storage: .venv/with-all
 .venv/with-demo: EXTRAS := vision,sentence-transformers
 .venv/with-all: EXTRAS := all,dev
 .venv/with-demo .venv/with-all: pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || \
-	  { echo "multicache needs Python 3.11 or later. Name one: make PYTHON=python3.12 ..."; exit 1; }
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14))' 2>/dev/null || \
+	  { echo "multicache needs Python 3.14. Name it: make PYTHON=/path/to/python3.14 ..."; exit 1; }
 	@command -v $(CXX) >/dev/null || \
 	  { echo "hnswlib needs a C++ compiler. Debian: apt install g++. macOS: xcode-select --install."; exit 1; }
 	@$(PYTHON) -c 'import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null || \

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from threading import get_ident
-from typing import Any, Self, TypeVar, overload
+from typing import Any, Self, overload
 
 from multicache.engine import serving
 from multicache.engine.curating import curate
@@ -25,9 +25,6 @@ from multicache.stats import Stats
 from multicache.stores import open_store
 from multicache.stores.records import Invalidation
 from multicache.values import unpack_value
-
-T = TypeVar("T")
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Cache:
@@ -76,7 +73,7 @@ class Cache:
         context: Any = None,
         exact: bool = False,
         refresh: bool = False,
-    ) -> "Lookup":
+    ) -> Lookup:
         """`get`, for callers that call the model themselves and store its answer later.
 
         With `refresh` it always misses, and what is stored replaces the model's older answer.
@@ -154,7 +151,7 @@ class Cache:
     async def aget(self, query: QueryLike, **options: Any) -> Result:
         return await self._off_loop(self.get, query, **options)
 
-    async def alookup(self, query: QueryLike, **options: Any) -> "Lookup":
+    async def alookup(self, query: QueryLike, **options: Any) -> Lookup:
         return await self._off_loop(self.lookup, query, **options)
 
     async def aput(self, query: QueryLike, value: Any, **options: Any) -> None:
@@ -201,9 +198,9 @@ class Cache:
         return True
 
     @overload
-    def memoize(self, function: F, /) -> F: ...
+    def memoize[F: Callable[..., Any]](self, function: F, /) -> F: ...
     @overload
-    def memoize(
+    def memoize[F: Callable[..., Any]](
         self,
         /,
         *,
@@ -316,7 +313,7 @@ class Cache:
         self._runtime.ledger.counters.add("model_calls")
         return compute(query)
 
-    async def _off_loop(self, work: Callable[..., T], *args: Any, **options: Any) -> T:
+    async def _off_loop[T](self, work: Callable[..., T], *args: Any, **options: Any) -> T:
         import asyncio
 
         call = self._runtime.workers.submit(partial(work, *args, **options))

@@ -1,10 +1,9 @@
 """Caching a plain function by the meaning of one argument."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import date, time
@@ -26,7 +25,8 @@ def memoized(
     if not hasattr(function, "__qualname__"):
         raise SettingError(f"memoize takes a function or method, not {type(function).__name__}.")
     name = f"{function.__module__}.{function.__qualname__}"
-    signature = inspect.signature(function)
+    # Its annotations may name what is imported only for a type checker.
+    signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
     query = query or next((p for p in signature.parameters if p not in ("self", "cls")), None)
     if query is None or query not in signature.parameters:
         raise SettingError(f"{name} has no argument {query or 'to use as the query'!r}.")
@@ -85,7 +85,7 @@ def _mark(value: Any) -> Any:
     """What is not data, such as a client, is known by its name and its plain settings."""
     try:
         return _as_data(value, "")
-    except (InputError, RecursionError):
+    except InputError, RecursionError:
         settings = {
             name: setting
             for name, setting in getattr(value, "__dict__", {}).items()

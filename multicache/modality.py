@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Protocol
 
 from multicache.encoding import CheckedEncoder
 from multicache.query import Case
@@ -39,10 +39,7 @@ class Objection:
     """Only a plain word differs, which is harmless if the answer is known to fit that word."""
 
 
-S = TypeVar("S", bound=Subject)
-
-
-class Modality(ABC, Generic[S]):
+class Modality[S: Subject](ABC):
     """One instance per cache, called from many threads."""
 
     name: ClassVar[str]
@@ -105,7 +102,7 @@ class Modality(ABC, Generic[S]):
         """What is stored of a promoted key, which only an encoder may need to read again."""
         return subject
 
-    def remember(self, key: S, partition: str) -> None:
+    def remember(self, key: S, partition: str) -> None:  # noqa: B027
         """Note that `key` is a stored key: an answer's own query, or one the judge approved."""
 
     def recall(self, query: S, partition: str) -> S | None:

@@ -1,11 +1,9 @@
 """What callers hand to the cache, and what they get back."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +11,9 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-ImageLike: TypeAlias = "Path | bytes | Image | NDArray[np.generic]"
-QueryLike: TypeAlias = "str | ImageLike | Query"
-Scope: TypeAlias = str | Mapping[str, str | int] | None
+type ImageLike = Path | bytes | Image | NDArray[np.generic]
+type QueryLike = str | ImageLike | Query
+type Scope = str | Mapping[str, str | int] | None
 
 
 @dataclass(frozen=True, slots=True)

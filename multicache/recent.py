@@ -2,13 +2,9 @@
 
 from collections import OrderedDict
 from contextlib import suppress
-from typing import TypeVar
-
-K = TypeVar("K")
-V = TypeVar("V")
 
 
-class Recent(OrderedDict[K, V]):
+class Recent[K, V](OrderedDict[K, V]):
     """Forgets the oldest entry past its size. Threads may share it without a lock."""
 
     def __init__(self, size: int) -> None:

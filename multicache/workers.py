@@ -4,9 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from queue import Empty, SimpleQueue
 from threading import Lock, Thread
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 _IDLE_SECONDS = 5
 
@@ -19,7 +17,7 @@ class Workers:
         self._threads = 0
         self.unfinished = 0
 
-    def submit(self, work: Callable[[], T]) -> Future[T]:
+    def submit[T](self, work: Callable[[], T]) -> Future[T]:
         future: Future[T] = Future()
         with self._lock:
             self.unfinished += 1
@@ -39,7 +37,7 @@ class Workers:
                         self._threads -= 1
                         return
 
-    def _run(self, future: Future[T], work: Callable[[], T]) -> None:
+    def _run[T](self, future: Future[T], work: Callable[[], T]) -> None:
         outcome: Any = None
         report: Callable[[Any], None] | None = None
         if future.set_running_or_notify_cancel():

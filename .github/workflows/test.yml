@@ -14,14 +14,10 @@ jobs:
     timeout-minutes: 30
     env:
       PIP_NO_CACHE_DIR: "1" # A second copy of torch could fill the disk.
-    strategy:
-      fail-fast: false
-      matrix:
-        python: ["3.11", "3.13"]
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: ${{ matrix.python }}
+          python-version-file: .python-version
       - run: sudo apt-get update && sudo apt-get install -y ffmpeg redis-server libgl1
       - run: make test

@@ -6,11 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
 
 from multicache_encoders.sessions import shared_model
-
-M = TypeVar("M")
 
 
 def hub_file(repository: str, revision: str, name: str) -> Path:
@@ -26,7 +23,7 @@ def hub_file(repository: str, revision: str, name: str) -> Path:
     return Path(hf_hub_download(repository, name, revision=revision))
 
 
-def derived_model(
+def derived_model[M](
     fingerprint: str, derive: Callable[[], bytes], open_model: Callable[[memoryview], M]
 ) -> M:
     """The process's one copy. Its file is derived on first use, and kept beside the hub's cache."""

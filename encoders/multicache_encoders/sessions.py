@@ -4,12 +4,10 @@ import os
 import time
 from collections.abc import Callable
 from threading import Lock, Semaphore
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakSet
 
 from multicache_encoders.pace import Pace
-
-M = TypeVar("M")
 
 _SPIN_MICROSECONDS = 20
 
@@ -30,9 +28,7 @@ def open_session(graph: bytes, threads: int = 1, optimise: bool = False, spin: b
 
 
 def cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 class Sessions:
@@ -86,7 +82,7 @@ class Sessions:
         self._turns = Semaphore(cores())
 
 
-def shared_model(fingerprint: str, load: Callable[[], M]) -> M:
+def shared_model[M](fingerprint: str, load: Callable[[], M]) -> M:
     """One for the process, however many caches there are."""
     if fingerprint not in _models:
         with _loading:

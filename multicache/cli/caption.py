@@ -162,7 +162,7 @@ def caption(
 
 def _cameras(
     sources: tuple[str, ...], fps: float | None, ignore: tuple[str, ...], scenes: tuple[str, ...]
-) -> dict[str | None, "vision.Camera"]:
+) -> dict[str | None, vision.Camera]:
     from multicache.vision.camera import is_url
 
     named = dict(map(_split_name, sources))
@@ -213,7 +213,7 @@ def _format_of(path: Path) -> str:
     return form
 
 
-def _captioner(model: str | None, base_url: str | None, prompt: str | None) -> "Captioner":
+def _captioner(model: str | None, base_url: str | None, prompt: str | None) -> Captioner:
     if base_url is None:
         return vision.LocalCaptioner(**options.given(model=model, prompt=prompt))
     if model is None:

@@ -4,7 +4,7 @@ import functools
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -14,13 +14,13 @@ from multicache.query import Scope
 from multicache.tables.files import read_text
 from multicache.tables.scopes import parse_scope
 
-Command = TypeVar("Command", bound=Callable[..., Any])
-
 JUDGE_KEY = "MULTICACHE_JUDGE_API_KEY"
 FILE = click.Path(dir_okay=False, path_type=Path)
 
 
-def store_option(*, required: bool = False) -> Callable[[Command], Command]:
+def store_option[Command: Callable[..., Any]](
+    *, required: bool = False
+) -> Callable[[Command], Command]:
     """`--store`, passed as `store`: a string, or None for a cache in memory."""
     return click.option(
         "--store",
@@ -126,7 +126,9 @@ def system_prompt_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return with_prompts
 
 
-def column_option(name: str, holds: str) -> Callable[[Command], Command]:
+def column_option[Command: Callable[..., Any]](
+    name: str, holds: str
+) -> Callable[[Command], Command]:
     return click.option(f"--{name}-column", metavar="HEADING", help=f"The column of {holds}.")
 
 

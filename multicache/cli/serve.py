@@ -135,7 +135,7 @@ def serve(host: str, port: int, workers: int, faq: Path | None, **options: Any) 
         )
 
 
-def worker_app() -> "Starlette":
+def worker_app() -> Starlette:
     build = judge_options(lambda **options: _app(_cache(**options), **options))
     app: Starlette = build(**json.loads(os.environ[_WORKER_OPTIONS]))
     return app
@@ -157,7 +157,7 @@ def _cache(
     return cache
 
 
-def _app(cache: Cache, folder: str, upstream: str, max_body: float, **options: Any) -> "Starlette":
+def _app(cache: Cache, folder: str, upstream: str, max_body: float, **options: Any) -> Starlette:
     from multicache.integrations.proxy import create_app
 
     names = ("admin_token", "ttl", "scope", "require_scope", "share_across_users", "images")

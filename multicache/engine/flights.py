@@ -18,7 +18,7 @@ class Caller(NamedTuple):
     thread: int
     task: int | None = None
 
-    def would_block(self, leader: "Caller") -> bool:
+    def would_block(self, leader: Caller) -> bool:
         """Whether waiting would stop the very call that is waited for."""
         return self.thread == leader.thread and self.task in (None, leader.task)
 

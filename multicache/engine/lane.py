@@ -27,7 +27,7 @@ class Lane:
         modality: Modality[Any],
         settings: Resolved,
         ledger: Ledger,
-        sharing: "Lane | None" = None,
+        sharing: Lane | None = None,
     ) -> None:
         """`sharing` is a lane with the same encoder and judge."""
         self.modality, self.settings, self.ledger = modality, settings, ledger

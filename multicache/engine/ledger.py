@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
 from multicache.errors import StoreError
 from multicache.matching import DEFAULT, Default
@@ -14,7 +14,6 @@ from multicache.stats import Counters
 from multicache.stores.base import Store
 from multicache.stores.records import NEVER, FencedError, Limits, NewAnswer, NewKey
 
-T = TypeVar("T")
 Ttl = float | Default | None
 
 _DEFAULTS = {"capacity": 100_000, "max_bytes": 2**30, "ttl": 86_400}
@@ -100,7 +99,7 @@ class Ledger:
         settings = self._settings or self.refresh()
         return Limits(settings["capacity"], settings["max_bytes"])
 
-    def _fenced(
+    def _fenced[T](
         self, write: Callable[[int], T], labels: Callable[[], Sequence[str] | None], fence: int
     ) -> T | None:
         for _ in range(_FENCE_TRIES):

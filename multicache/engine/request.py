@@ -46,7 +46,7 @@ def read_match_id(name: str) -> tuple[str, bytes, int]:
         partition, digest, answer = name.split(".")
         if 0 < int(answer) < 2**53:
             return partition.replace("-", "/"), bytes.fromhex(digest), int(answer)
-    except (AttributeError, ValueError):
+    except AttributeError, ValueError:
         pass
     raise InputError(f"{name!r:.200} is not the id of a result.")
 

@@ -25,7 +25,7 @@ _TICKS_PER_SWEEP = 20
 _ASYNC_THREADS = 32
 _log = logging.getLogger("multicache")
 
-_open: set["Runtime"] = set()
+_open: set[Runtime] = set()
 _open_lock = Lock()
 
 

@@ -21,7 +21,7 @@ class Packed(NamedTuple):
     tags: Sequence[str]
 
     @classmethod
-    def of(cls, value: Any, tags: Sequence[str]) -> "Packed":
+    def of(cls, value: Any, tags: Sequence[str]) -> Packed:
         if isinstance(value, Answer):
             own_tags = tag_labels(value.tags)
             return cls(pack_value(value.value, value.exact), list({*tags, *own_tags}))

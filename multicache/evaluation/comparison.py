@@ -153,11 +153,11 @@ class Comparison:
             return Trial(policy, threshold, run, None)
         return Trial(policy, threshold, *sampled_error(run, self._judge, self.sample))
 
-    def _step(self, progress: "tqdm[Any]") -> None:
+    def _step(self, progress: tqdm[Any]) -> None:
         progress.update()
         if self._real_judge is not None:
             self._real_judge.check()
 
 
-def _progress(what: str, total: int) -> "tqdm[Any]":
+def _progress(what: str, total: int) -> tqdm[Any]:
     return tqdm(desc=what.strip(), total=total, unit=" prompts", leave=False, disable=None)

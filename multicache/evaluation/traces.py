@@ -128,7 +128,7 @@ def _time(row: Row, form: str | None) -> float:
             moment = datetime.fromisoformat(text.replace("/", "-"))
         else:
             moment = datetime.strptime(text, form)
-    except (ValueError, re.error):  # strptime raises the second for a repeated field.
+    except ValueError, re.error:  # strptime raises the second for a repeated field.
         expected = form or "2025-03-01 14:30, or Unix seconds or milliseconds"
         raise row.error(
             f"the time {text[:40]!r} is not like {expected}. Give its form with --time-format."

@@ -41,7 +41,7 @@ _OFTEN = 0.3
 class Trial(NamedTuple):
     """What the rule saw of a request, kept until the verdicts come."""
 
-    rule: "LearnedPolicy"
+    rule: LearnedPolicy
     features: list[float]
     estimate: float | None
     """The risk of the leading kin, if there was a fit."""

@@ -8,7 +8,7 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
 from threading import Event, Lock
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from multicache.matching import Resolved
 from multicache.query import Case
 from multicache.stats import Counters
 from multicache.workers import Workers
-
-T = TypeVar("T")
 
 _JOBS_AT_ONCE = 4
 # A call that timed out cannot be stopped, and keeps its thread.
@@ -55,7 +53,7 @@ class Verifier:
                 self._jobs[name] = self._background.submit(partial(self._run, name, job))
         return True
 
-    def run_now(self, name: Hashable, job: Callable[[float], T]) -> T | None:
+    def run_now[T](self, name: Hashable, job: Callable[[float], T]) -> T | None:
         """Run `job(deadline)` in this thread, or share the outcome of one of that name."""
         own: Future[Any] = Future()
         with self._lock:

@@ -2,14 +2,11 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
 from urllib.parse import quote, unquote
 
 from multicache.errors import StoreError
 from multicache.stores.base import FORMAT_VERSION
 from multicache.stores.records import Limits, NewAnswer, Rank
-
-T = TypeVar("T")
 
 
 def pack_labels(labels: Sequence[str]) -> str:
@@ -23,7 +20,7 @@ def unpack_labels(packed: str | bytes) -> list[str]:
     return [unquote(label, errors="surrogatepass") for label in json.loads(packed)]
 
 
-def pages(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+def pages[T](items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 

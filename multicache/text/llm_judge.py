@@ -93,7 +93,7 @@ def _verdicts(reply: str) -> dict[str, bool]:
         return {}
     try:
         pairs = json.loads(body, object_pairs_hook=tuple)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         pairs = None
     if not isinstance(pairs, tuple):
         raise ModelError(f"The judge replied {reply[:80]!r}, not a JSON object of verdicts.")

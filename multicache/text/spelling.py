@@ -13,7 +13,7 @@ _MOST_MISTAKES = 4
 def respelled(reading: Reading, other: Reading) -> str:
     """The text of `reading`, with misspelt or split words written as `other` has them."""
     words = reading.lowered
-    if not reading.strange and other.spellings.isdisjoint(map(add, words, words[1:])):
+    if not reading.strange and other.spellings.isdisjoint(map(add, words, words[1:], strict=False)):
         return reading.text
     joined = reading.compounds.keys() & other.spellings
     fixes = {reading.compounds[word]: word for word in joined - reading.spellings}

@@ -24,7 +24,7 @@ class Waiting:
     sample: Sample
     seen: Frame
     """The frame as the cache sees it."""
-    lookup: "Lookup | None" = None
+    lookup: Lookup | None = None
     """Its miss, until another caption is stored that it might reuse."""
     cache_seconds: float = 0
     failures: int = 0
@@ -36,7 +36,7 @@ class Waiting:
         small = cv2.resize(cv2.resize(self.seen, (256, 144)), (64, 36), None, 0, 0, cv2.INTER_AREA)
         return small.astype(np.float32).ravel()
 
-    def distance(self, other: "Waiting") -> float:
+    def distance(self, other: Waiting) -> float:
         """The fourth power lets a small object outweigh faint change all over the frame."""
         squares = np.square(self._thumbnail - other._thumbnail)
         return float(np.dot(squares, squares) ** 0.25)

@@ -4,13 +4,13 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 from multicache.query import Scope
 from multicache.vision.ignore import Region
 
-Source: TypeAlias = str | os.PathLike[str] | int | Iterable[Any]
-Scenes: TypeAlias = str | os.PathLike[str] | Mapping[Any, str] | Iterable[tuple[Any, str]]
+type Source = str | os.PathLike[str] | int | Iterable[Any]
+type Scenes = str | os.PathLike[str] | Mapping[Any, str] | Iterable[tuple[Any, str]]
 
 _URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
 _SCHEME = re.compile(r"^((?:[a-z][a-z0-9+]+(?::/+|//))?)", re.IGNORECASE)

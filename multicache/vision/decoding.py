@@ -124,7 +124,7 @@ class Video:
         if width * height > MAX_PIXELS:
             raise TooLargeError(f"The video {self._name!r} is past {MAX_PIXELS:,} pixels a frame.")
 
-    def _packets(self) -> Iterator["av.Packet[Any]"]:
+    def _packets(self) -> Iterator[av.Packet[Any]]:
         reached, last = 0.0, None
         for packet in self._container.demux():
             if self.endless and monotonic() - self._last_frame_at > 2 * NETWORK_TIMEOUT:
@@ -205,6 +205,6 @@ def _is_mirrored(frame: av.VideoFrame) -> bool:
     return bool(np.linalg.det(np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)[:2, :2]) < 0)
 
 
-def _end(packet: "av.Packet[Any]") -> float:
+def _end(packet: av.Packet[Any]) -> float:
     start = packet.dts if packet.pts is None else packet.pts
     return float(((start or 0) + (packet.duration or 0)) * (packet.time_base or 0))

@@ -41,13 +41,13 @@ class Fine:
         self.pixels, self.page = pixels, page
 
     @classmethod
-    def of(cls, frame: Pixels) -> "Fine":
+    def of(cls, frame: Pixels) -> Fine:
         step = max(1, int((area(frame) / 5000) ** 0.5))
         page = is_page(grey(frame[::step, ::step]))
         # Pages keep their detail, because one pixel may tell two digits apart.
         return cls(halved(frame, STORED_PIXELS if page else FINE_PIXELS), page)
 
-    def sized(self, shape: tuple[int, ...]) -> "Fine":
+    def sized(self, shape: tuple[int, ...]) -> Fine:
         same = self.pixels.shape[:2] == shape
         return self if same else Fine(resized(self.pixels, shape), self.page)
 

@@ -43,7 +43,7 @@ def _checked(region: Region) -> list[float]:
         x, y, width, height = numbers = [float(number) for number in region]
         if min(x, y) >= 0 and min(width, height) > 0 and math.isfinite(sum(numbers)):
             return numbers
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise SettingError(
         "Each ignore-region must be (x, y, width, height), with a positive size, in pixels or in "

@@ -37,7 +37,7 @@ def decode_image(query: Any) -> Frame:
             return _from_pillow(image)
     except InputError:
         raise
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+    except Image.DecompressionBombError, Image.DecompressionBombWarning:
         raise TooLargeError(f"{name} is past the limit of {MAX_PIXELS:,} pixels.") from None
     except UnidentifiedImageError:
         raise InputError(f"{name} is in none of the formats {', '.join(_FORMATS)}.") from None

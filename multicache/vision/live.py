@@ -60,7 +60,7 @@ class LiveStream:
         self._watchers = [Watcher(feed, self._outbox, self._stop) for _, feed in sources]
         self._threads: list[Thread] = []
 
-    def captions(self) -> Generator[Caption, None, None]:
+    def captions(self) -> Generator[Caption]:
         _streams.add(self)
         started = time.monotonic()
         try:

@@ -38,7 +38,7 @@ class Looks:
         low, high = np.quantile(self._pixels[:, :3], [0.2, 0.8], axis=0)
         return bool((high - low).max() <= _NOISE)
 
-    def resembles(self, other: "Looks", trust: float) -> bool:
+    def resembles(self, other: Looks, trust: float) -> bool:
         """By top, middle and bottom. `trust` is the share of the usual tolerance to give."""
         gaps = np.array([*self._gaps(other), *other._gaps(self)])
         colours, shades = (
@@ -49,7 +49,7 @@ class Looks:
         close = colours <= _COLOURS_OF_SPREAD * spread or shades <= _SHADES_OF_SPREAD * spread
         return bool(close and colours <= trust * _MOST_DISTANCE)
 
-    def strange_to(self, other: "Looks", heights_agree: bool) -> Mask:
+    def strange_to(self, other: Looks, heights_agree: bool) -> Mask:
         """Where it has a colour that the other lacks at about that height."""
         lightness, *colour = np.maximum(self._tones, other._tones).tolist()
         gain = min(max(_WELL_LIT / (lightness + 1), 1), _MOST_GAIN)
@@ -64,7 +64,7 @@ class Looks:
         strange[self._mask] = rare
         return strange
 
-    def _gaps(self, other: "Looks") -> list[Pixels]:
+    def _gaps(self, other: Looks) -> list[Pixels]:
         """By band and channel, for each part of the other that may be what is seen of this."""
         pixels, (above, below) = other._pixels, self._cuts
         parts = []

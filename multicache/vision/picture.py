@@ -29,7 +29,7 @@ class Picture:
         self.recalls = 0
 
     @classmethod
-    def unpacked(cls, digest: bytes, packed: bytes) -> "Picture":
+    def unpacked(cls, digest: bytes, packed: bytes) -> Picture:
         content = cv2.imdecode(np.frombuffer(packed, np.uint8), cv2.IMREAD_COLOR)
         return cls(digest, _frozen(np.asarray(content)), owned=True)
 
@@ -39,7 +39,7 @@ class Picture:
             return cv2.imencode(".png", content)[1].tobytes()
         return cv2.imencode(".jpg", content, _JPEG)[1].tobytes()
 
-    def kept(self) -> "Picture":
+    def kept(self) -> Picture:
         if self.owned:
             return self
         reduced = halved(self.content, STORED_PIXELS)
@@ -50,7 +50,7 @@ class Picture:
         kept.differences, kept.fine, kept.thumbnail = self.differences, self.fine, self.thumbnail
         return kept
 
-    def difference(self, other: "Picture") -> Difference:
+    def difference(self, other: Picture) -> Difference:
         if other.digest not in self.differences:
             self.differences[other.digest] = Difference(self.fine, other.fine)
         return self.differences[other.digest]

@@ -39,7 +39,7 @@ class Shake(NamedTuple):
     down: int = 0
 
     @classmethod
-    def between(cls, new: Landmarks, old: Landmarks, zoom: int) -> "Shake":
+    def between(cls, new: Landmarks, old: Landmarks, zoom: int) -> Shake:
         """It is to be undone on these frames, and on ones `zoom` times as large."""
         height, width = new.grey.shape
         if min(height, width) * zoom < 48 or _edges_coincide(new, old):

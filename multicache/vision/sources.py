@@ -63,7 +63,7 @@ class Reader:
         self._was_endless = False
         self._played: Recent[int, None] = Recent(_PLAYLIST_FRAMES)
 
-    def recorded(self) -> Generator[Sample, None, None]:
+    def recorded(self) -> Generator[Sample]:
         """The sampled frames of a file, a folder or an iterable."""
         if isinstance(self._source, Path):
             with closing(Video(self._source, self.name)) as video:
@@ -73,7 +73,7 @@ class Reader:
         ticks = Ticks(self._fps)
         yield from self._samples(frame for frame in timed(self._source) if ticks.is_due(frame[0]))
 
-    def arriving(self, stop: Event, started: float) -> Generator[Sample | Outage, None, None]:
+    def arriving(self, stop: Event, started: float) -> Generator[Sample | Outage]:
         """Frames as they come, timed from the monotonic time `started`, until `stop` is set."""
         self._started = started
         if not self._reconnects:
@@ -94,7 +94,7 @@ class Reader:
             stop.wait(delay)
             delay = min(2 * delay, _LONGEST_RETRY)
 
-    def _connection(self, stop: Event) -> Generator[Sample, None, None]:
+    def _connection(self, stop: Event) -> Generator[Sample]:
         """Ends by itself only if time is up, or the URL turns out to be a recording."""
         if isinstance(self._source, int):
             yield from self._stamped(device_frames(self._source), stop)

@@ -22,7 +22,7 @@ from multicache.vision.sources import Reader
 class CaptionStream:
     """An iterator of captions. Closing or dropping it releases its cameras and threads."""
 
-    def __init__(self, captions: Generator[Caption, None, None], length: float | None) -> None:
+    def __init__(self, captions: Generator[Caption], length: float | None) -> None:
         self._captions = captions
         self.length = length
         """The seconds of video to come, if every source is a file or a folder."""
@@ -105,7 +105,7 @@ def caption_stream(
 
 def _captions(
     sources: list[tuple[Reader, Feed]], turns: Turns, cleanup: ExitStack
-) -> Generator[Caption, None, None]:
+) -> Generator[Caption]:
     with cleanup:
         if any(reader.may_be_live for reader, _ in sources):
             yield from LiveStream(sources, turns).captions()

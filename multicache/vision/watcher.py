@@ -134,7 +134,7 @@ class Watcher:
         feed, started = self._feed, time.perf_counter()
         try:
             frame.lookup = feed.cache.lookup(frame.seen, scope=feed.scope, context=feed.context)
-        except (MissingExtraError, SettingError):
+        except MissingExtraError, SettingError:
             raise
         except Exception as error:
             with self._state:

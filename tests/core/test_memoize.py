@@ -106,3 +106,14 @@ def test_what_cannot_be_memoized_is_named(make):
         cache.memoize(lambda text, client: 1)(ASKED, object())
     with pytest.raises(SettingError, match="'prompt'"):
         cache.memoize(query="prompt")(lambda text: 1)
+
+
+def test_annotations_may_name_what_only_a_type_checker_imports(make):
+    cache = make()
+
+    @cache.memoize
+    def ask(question: Prompt) -> Reply:  # noqa: F821
+        return question.upper()
+
+    assert ask("hello") == ask("hello") == "HELLO"
+    assert cache.stats().hits == 1

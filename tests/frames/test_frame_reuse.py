@@ -99,7 +99,12 @@ def test_one_digit_on_a_sign_among_waving_leaves(cache):
         cv2.putText(waved, text, (205, 120), 0, 0.55, (255, 255, 255), 1, cv2.LINE_AA)
         return noisy(waved, moment, sigma=2)
 
-    assert captions(cache, map(frame, range(4), ["573", "573", "576", "576"])) == [0, 0, 2, 2]
+    assert captions(cache, map(frame, range(4), ["573", "573", "576", "576"], strict=True)) == [
+        0,
+        0,
+        2,
+        2,
+    ]
 
 
 @pytest.mark.parametrize("quality", [75, 90])
@@ -112,7 +117,7 @@ def test_one_digit_on_a_small_sign_in_compressed_video(cache, paper, ink, qualit
         return compressed(noisy(shown, moment, sigma=2), quality)
 
     texts = ["284", "284", "234", "294", "204", "234"]
-    assert captions(cache, map(frame, range(6), texts)) == [0, 0, 2, 3, 4, 2]
+    assert captions(cache, map(frame, range(6), texts, strict=True)) == [0, 0, 2, 3, 4, 2]
 
 
 @pytest.mark.parametrize("place", [(295, 110), (295, 180), (325, 100)])
@@ -137,7 +142,7 @@ def test_a_needle_that_turns(cache, length):
         tip = np.int32((240 + length * np.cos(angle), 135 - length * np.sin(angle)))
         return noisy(cv2.line(frame, (240, 135), tip, (30, 30, 30), 1, cv2.LINE_AA), moment)
 
-    assert captions(cache, map(gauge, range(3), (0.4, 0.4, 2.0))) == [0, 0, 2]
+    assert captions(cache, map(gauge, range(3), (0.4, 0.4, 2.0), strict=True)) == [0, 0, 2]
 
 
 def test_a_lasting_scene_is_recalled_after_a_busy_spell(cache, encoder):

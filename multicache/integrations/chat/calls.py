@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
+from typing import Any
 
 from multicache.cache import Cache, Lookup
 from multicache.errors import MulticacheError
@@ -11,10 +11,8 @@ from multicache.integrations.chat.mapping import ChatKey
 from multicache.integrations.chat.settings import Settings
 from multicache.query import Answer, Result
 
-T = TypeVar("T")
 
-
-def finish(work: Coroutine[Any, Any, T]) -> T:
+def finish[T](work: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine that awaits only blocking calls, and so is never suspended."""
     try:
         work.send(None)
@@ -31,7 +29,7 @@ class Calls:
         self.settings = settings
         self._cache = cache
 
-    async def work(self, job: Callable[[], T], *, slow: bool) -> T:
+    async def work[T](self, job: Callable[[], T], *, slow: bool) -> T:
         """Run `job`, off the event loop if it is slow."""
         return await asyncio.to_thread(job) if slow and not self.blocking else job()
 

@@ -1,10 +1,10 @@
 """Messages in one form, whichever API or provider they were written for."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from multicache.integrations.chat.bypass import Bypass
 
-Json: TypeAlias = dict[str, Any]
+type Json = dict[str, Any]
 
 _TEXT_TYPES = ("text", "input_text", "output_text")
 _ATTACHMENT_TYPES = ("image", "video", "file", "document", "media", "screenshot")

@@ -26,7 +26,7 @@ def read_messages(prompt: str) -> list[Json]:
     if is_chat(prompt):
         try:
             return [_message(message["kwargs"]) for message in json.loads(prompt)]
-        except (ValueError, LookupError, TypeError, RecursionError):
+        except ValueError, LookupError, TypeError, RecursionError:
             raise Bypass("unreadable", "A message could not be serialised.") from None
     return [{"role": "user", "content": prompt}]
 
@@ -35,7 +35,7 @@ def read_fields(llm_string: str) -> Json:
     """The model's settings and the call's, as the fields of one request."""
     try:
         layers = _layers(llm_string)
-    except (ValueError, LookupError, TypeError, SyntaxError, RecursionError):
+    except ValueError, LookupError, TypeError, SyntaxError, RecursionError:
         # Their values cannot be read, so each setting that is named counts as switched on.
         layers = [dict.fromkeys(_SETTING_NAME.findall(llm_string), "set"), {"llm": llm_string}]
     fields: Json = {"schemas": [_schema(name) for name in _CLASS.findall(llm_string)]}

@@ -57,7 +57,7 @@ class Admin:
     def curate(self, asked: Json) -> Json:
         try:
             pairs = [(entry["question"], entry["answer"]) for entry in asked.pop("entries")]
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             raise InputError('"entries" must list objects with "question" and "answer".') from None
         prompts = asked.pop("system_prompts", [])
         if not all(isinstance(prompt, str) for prompt in prompts):
@@ -113,7 +113,7 @@ def _checked(sent: Json | bytes, names: tuple[str, ...]) -> Json:
     """A misspelt filter must not widen an invalidation, so unknown names are refused."""
     try:
         asked = {**json.loads(sent)} if isinstance(sent, bytes) else sent
-    except (ValueError, TypeError, RecursionError):
+    except ValueError, TypeError, RecursionError:
         raise InputError("The body must be a JSON object.") from None
     for name, value in asked.items():
         if name not in names:
