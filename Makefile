@@ -5,6 +5,10 @@ DATA ?= ../shared/data
 BIN := .venv/bin
 # Packages are compiled on first use. If that were not kept, each import of torch would repeat it.
 unexport PYTHONDONTWRITEBYTECODE
+# Hub mirrors ask for a timeout of decades here, on which httpx2 2.19 overflows. A day is enough.
+ifeq ($(shell test 0$(HF_HUB_ETAG_TIMEOUT) -gt 86400 && echo long),long)
+export HF_HUB_ETAG_TIMEOUT := 86400
+endif
 
 .PHONY: demo webcam test lint bench bench-reuse bench-storage
 

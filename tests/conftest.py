@@ -1,8 +1,12 @@
+import os
 from pathlib import Path
 
 import pytest
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+if int(os.environ.get("HF_HUB_ETAG_TIMEOUT") or 0) > 86_400:  # For the reason, see the Makefile.
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = "86400"
 
 
 @pytest.fixture(scope="session")
