@@ -55,7 +55,7 @@ class Figure:
         above, below = (self.large and self.mask[row].sum() > least for row in (1, -2))
         return Looks(self.image, self.mask, bool(above), bool(below))
 
-    def matches(self, big: "Figure", changed: Mask) -> bool:
+    def matches(self, big: Figure, changed: Mask) -> bool:
         """`big` is no smaller. `changed` says where patches differ between the two frames."""
         growth = big.area / self.area
         if growth > (1.25 if not self.large else 1.75 if self.cut else 1.45):
@@ -72,7 +72,7 @@ class Figure:
             self._redrawn(big, changed) or self._has_more_than(big) or big._has_more_than(self)
         )
 
-    def _redrawn(self, other: "Figure", changed: Mask) -> bool:
+    def _redrawn(self, other: Figure, changed: Mask) -> bool:
         """The outline stayed, so what changed inside did not move there."""
         shared = overlap(self.mask, other.mask)
         if shared > (0.97 if self.large else _STAYED):
@@ -86,7 +86,7 @@ class Figure:
             return True
         return bool(changed[inside].mean() > 0.6)
 
-    def _has_more_than(self, other: "Figure") -> bool:
+    def _has_more_than(self, other: Figure) -> bool:
         """Whether it has a patch of a colour that the other lacks."""
         strange = self.looks.strange_to(other.looks, heights_agree=not (self.cut or other.cut))
         return bool(blobs(opened(strange, 3), LEAST_NEW_PATCH).any())

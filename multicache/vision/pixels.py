@@ -1,15 +1,15 @@
 """Small array operations that the guard and the frame judge share."""
 
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-Pixels: TypeAlias = NDArray[Any]
-Mask: TypeAlias = NDArray[Any]
-Box: TypeAlias = tuple[int, int, int, int]
+type Pixels = NDArray[Any]
+type Mask = NDArray[Any]
+type Box = tuple[int, int, int, int]
 """x, y, width and height."""
 
 _STRETCH_COLOUR = np.array([[1, 0, 0, 0], [0, 1.6, 0, -77], [0, 0, 1.6, -77]], np.float32)

@@ -23,7 +23,7 @@ def test_no_wrong_reuse_on_the_labelled_clips(data):
     [
         ("Grey, as at night", "room.mp4", 30),
         ("Dim (70%)", "room.mp4", 25),
-        ("Silhouettes", "room.mp4", 60),
+        ("Silhouettes", "room.mp4", 85),
         ("Half size, in black bars", "bottles.mp4", 35),
     ],
 )
