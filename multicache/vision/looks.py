@@ -20,6 +20,8 @@ _WELL_LIT, _MOST_GAIN = 190, 3
 """The range of lightness under which a frame's colours are stretched, and how far."""
 _COLOURLESS = 8
 _RARE, _OWN = 0.05, 6
+_BLOCK = 200
+"""A product of more points would wake BLAS threads, which then spin against the encoder."""
 
 
 class Looks:
@@ -101,8 +103,9 @@ def _density(points: Pixels, sample: Pixels) -> Pixels:
     sample = sample[np.linspace(0, len(sample) - 1, min(len(sample), 200)).astype(int)]
     # Two more columns make one matrix product give half of each squared distance.
     left = np.column_stack([points, np.vecdot(points, points) / -2, np.ones_like(points[:, 0])])
-    right = np.column_stack([sample, np.ones_like(sample[:, 0]), np.vecdot(sample, sample) / -2])
-    kernel = left @ right.T
-    np.exp(np.maximum(kernel, -30, out=kernel), out=kernel)
-    density: Pixels = kernel @ np.full(len(sample), 1 / len(sample), np.float32)
-    return density
+    right = np.vstack([sample.T, np.ones_like(sample[:, 0]), np.vecdot(sample, sample) / -2])
+    sums = np.empty(len(points), np.float32)
+    for start in range(0, len(points), _BLOCK):
+        kernel = cv2.exp(cv2.max(left[start : start + _BLOCK] @ right, -30))
+        sums[start : start + _BLOCK] = np.einsum("ij->i", kernel)
+    return sums / len(sample)
