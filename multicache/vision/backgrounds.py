@@ -9,7 +9,17 @@ from multicache.vision.difference import COARSE_PIXELS, Difference
 from multicache.vision.foreground import Foreground
 from multicache.vision.light import Exposure, mean_gain
 from multicache.vision.motion import Motion
-from multicache.vision.pixels import Mask, Pixels, beyond, blobs, grown, overlap, resized, shrunk
+from multicache.vision.pixels import (
+    Mask,
+    Pixels,
+    beyond,
+    blobs,
+    grown,
+    overlap,
+    resized,
+    shrunk,
+    surroundings,
+)
 
 _PROVEN, _UNTRIED = 3, 5
 _TRIED = 3
@@ -49,10 +59,11 @@ class Backgrounds:
         pair = difference.coarse_new, difference.coarse_old
         best, best_score = None, 0.0
         framed = ((frame, difference.framed(frame)) for frame in self._proven + self._untried)
+        box = surroundings(changed, 0)
         usable = [
             (frame, background)
             for frame, background in framed
-            if not any(_same_at(changed, background, each) for each in pair)
+            if not any(_same_at(changed[box], background[box], each[box]) for each in pair)
         ]
         for frame, background in _likeliest(usable, pair):
             exposure = Exposure(difference.coarse_new, background)
@@ -98,5 +109,7 @@ def _same_at(places: Mask, first: Pixels, second: Pixels) -> bool:
 
 
 def _alike(first: Pixels, second: Pixels) -> bool:
+    if np.array_equal(first, second):  # Each refusal offers its two frames again.
+        return True
     first, second = (cv2.blur(frame, (5, 5)) for frame in (first, second))
     return not blobs(beyond(first, second) > 25, first.size / 3 / 200).any()

@@ -5,7 +5,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from multicache.vision.flatness import is_page
+from multicache.vision.flatness import is_page, within_bars
 from multicache.vision.light import Exposure, amplified, night_gain, relit, soft_light
 from multicache.vision.pixels import (
     Mask,
@@ -91,7 +91,8 @@ class Difference:
         self._light = soft_light(self.coarse_new, old) if min(self.shape) >= 16 else None
         self.coarse_old = relit(old, self._light)
         self.coarse_gap = strongest(cv2.absdiff(self.coarse_new, self.coarse_old))
-        self.faintest = round(np.interp(median(grey(self.coarse_new[::4, ::4])), *_FAINTEST))
+        sample = grey(self.coarse_new[::4, ::4])
+        self.faintest = round(np.interp(median(sample[within_bars(sample)]), *_FAINTEST))
         """Levels by which an area must differ, where the scene is calm."""
 
     @cached_property
