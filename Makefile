@@ -39,7 +39,7 @@ bench-reuse: .venv/with-all
 	$(BIN)/python -m benchmarks.text_reuse --data "$(DATA)"
 	$(BIN)/python benchmarks/near_misses.py --data "$(DATA)"
 	$(BIN)/python -m benchmarks.warm_traps --data "$(DATA)"
-	$(BIN)/python -m benchmarks.frames protocol cameras cases beside recording --data "$(DATA)"
+	$(BIN)/python -m benchmarks.frames protocol cameras cases leaves beside recording --data "$(DATA)"
 
 bench-storage: .venv/with-all
 	$(BIN)/python -m benchmarks.storage.crashes

@@ -8,6 +8,7 @@ from benchmarks.frames import beside, cameras, reuse, speed
 TABLES = {
     "protocol": reuse.protocol,
     "cases": reuse.made_up,
+    "leaves": reuse.among_leaves,
     "cameras": cameras.cameras,
     "beside": beside.beside,
     "recording": reuse.recording,

@@ -1,6 +1,6 @@
 """Made-up cases: each is a list of (frame, state). A state of None is a transition."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -18,13 +18,16 @@ class Studio:
     backgrounds: list
     people: list
     random: np.random.Generator
+    tree: list
+    """The background whose leaves wave."""
 
     @classmethod
     def tuning(cls, data, seed=0):
         spans = [("room.mp4", 0, 50), ("room.mp4", 260, 420), ("cars.mp4", 0, 50)]
         spans += [("bottles.mp4", 0, 160), ("trees.mp4", 0, 100)]
         people = [cut_out(data, number) for number in (150, 300, 560, 1000, 1300)]
-        return cls([stretch(data, *span) for span in spans], people, np.random.default_rng(seed))
+        backgrounds = [stretch(data, *span) for span in spans]
+        return cls(backgrounds, people, np.random.default_rng(seed), backgrounds[4])
 
     @classmethod
     def held_out(cls, data, seed=1):
@@ -39,7 +42,10 @@ class Studio:
         backgrounds += [[waterfall(data)]]
         backgrounds += [[cv2.resize(escalator, (480, 390), interpolation=cv2.INTER_CUBIC)]]
         people = [cut_out(data, number)[:, ::-1] for number in (85, 820, 630, 1175, 1335)]
-        return cls(backgrounds, people, np.random.default_rng(seed))
+        return cls(backgrounds, people, np.random.default_rng(seed), backgrounds[3])
+
+    def before_the_tree(self):
+        return replace(self, backgrounds=[self.tree])
 
     def pick(self, options):
         return options[self.random.integers(len(options))]

@@ -98,17 +98,29 @@ def protocol(options):
 
 
 def made_up(options):
-    """With the poor encoder, so that the guard and the judge get no help."""
     studios = Studio.tuning(options.data), Studio.held_out(options.data)
+    return _played(studios, EVENTS + NUISANCES, options.cases)
+
+
+def among_leaves(options):
+    """The hardest events, always before the waving tree."""
+    studios = Studio.tuning(options.data, seed=4), Studio.held_out(options.data, seed=5)
+    kinds = "appears", "appears_at_an_edge", "count_changes", "person_is_replaced"
+    kinds += "appears_on_a_walker", "sign_changes", "sensor_noise"
+    return _played([studio.before_the_tree() for studio in studios], kinds, 4 * options.cases)
+
+
+def _played(studios, kinds, count):
+    """With the poor encoder, so that the guard and the judge get no help."""
     measures = ("cases with a wrong reuse", "calls a case")
     yield "Case", *(f"{name}: {each}" for name in ("Tuning", "Held out") for each in measures)
-    for kind in EVENTS + NUISANCES:
+    for kind in kinds:
         cells = []
         for studio in studios:
-            tallies = [play(getattr(studio, kind)(), MeanColour()) for _ in range(options.cases)]
+            tallies = [play(getattr(studio, kind)(), MeanColour()) for _ in range(count)]
             total = sum(tallies, Counter())
-            cells.append(f"{sum(tally['wrong'] > 0 for tally in tallies)} of {options.cases}")
-            cells.append(f"{total['calls'] / options.cases:.1f} in {tallies[0]['frames']} frames")
+            cells.append(f"{sum(tally['wrong'] > 0 for tally in tallies)} of {count}")
+            cells.append(f"{total['calls'] / count:.1f} in {tallies[0]['frames']} frames")
         yield kind.replace("_", " "), *cells
 
 

@@ -10,6 +10,7 @@ from multicache.vision.backgrounds import Backgrounds
 from multicache.vision.difference import Difference, Fine, comparable
 from multicache.vision.figures import Figure
 from multicache.vision.foreground import Foreground
+from multicache.vision.leaves import thing_among_leaves
 from multicache.vision.motion import Motion
 from multicache.vision.pixels import Mask, grown
 from multicache.vision.writing import Writing
@@ -71,7 +72,7 @@ def _only_moved(difference: Difference, backgrounds: Backgrounds) -> bool:
         places = figures_at(motion.unexplained | writing.spots)
         if places is None or (writing.spots & ~places).any():
             return False
-    return not writing.rewritten()
+    return not (writing.rewritten() or thing_among_leaves(difference, ~motion.calm & ~places))
 
 
 def _paired(new: Foreground, old: Foreground, motion: Motion) -> Mask | None:

@@ -20,7 +20,7 @@ from multicache.vision.pixels import (
 
 STRIDE = 4
 """The network gives a verdict for each square of so many coarse pixels."""
-_CONTEXT = 10
+CONTEXT = 10
 _OVERLAPS, _LEAST_ODDS = (0.85, 0.92), (2.5, 0)
 """The more two outlines overlap, the less a limb is likely to pass for a thing."""
 
@@ -28,19 +28,21 @@ _OVERLAPS, _LEAST_ODDS = (0.85, 0.92), (2.5, 0)
 def thing_between(figure: Figure, twin: Figure, offset: Pixels, changed: Mask) -> bool:
     """`offset` lays the twin on the figure, and `changed` says where the frames differ."""
     laid, stirred = (shifted(m.view(np.uint8), offset).view(bool) for m in (twin.mask, changed))
-    box = surroundings(figure.mask | laid, _CONTEXT)
-    own, other = figure.scene[box], shifted(twin.scene, offset)[box]
     # Where nothing changed, a thing lies in both frames, however the figure has moved past it.
-    suspect = [grown(figure.mask, 5) & eroded(changed, 3), grown(laid, 5) & eroded(stirred, 3)]
-    verdicts = odds(np.stack([np.dstack([own, other]), np.dstack([other, own])]))
+    suspect = grown(figure.mask, 5) & eroded(changed, 3), grown(laid, 5) & eroded(stirred, 3)
+    scenes = figure.scene, shifted(twin.scene, offset)
+    odds = greatest_odds("things", scenes, suspect, surroundings(figure.mask | laid, CONTEXT))
+    return bool(odds > np.interp(overlap(figure.mask, laid), _OVERLAPS, _LEAST_ODDS))
+
+
+def greatest_odds(
+    name: str, scenes: tuple[Pixels, Pixels], suspect: tuple[Mask, Mask], box: tuple[slice, slice]
+) -> float:
+    """By that network, the log-odds of a thing that only one scene has, where it is suspect."""
+    own, other = (scene[box] for scene in scenes)
+    if min(own.shape[:2]) < STRIDE:
+        return -np.inf
+    views = np.stack([np.dstack([own, other]), np.dstack([other, own])])
+    verdicts = network(name).run(None, {"views": views})[0]
     places = [resized(mask[box].view(np.uint8) * 255, verdicts.shape[1:]) > 0 for mask in suspect]
-    least = np.interp(overlap(figure.mask, laid), _OVERLAPS, _LEAST_ODDS)
-    return bool((verdicts[np.stack(places)] > least).any())
-
-
-def odds(views: Pixels) -> Pixels:
-    """The log-odds of a thing that only the first of two frames has.
-
-    A view has twelve channels: that frame, its background, the other frame, and its background.
-    """
-    return np.asarray(network("things").run(None, {"views": views})[0])
+    return float(verdicts[np.stack(places)].max(initial=-np.inf))

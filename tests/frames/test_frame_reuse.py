@@ -99,12 +99,8 @@ def test_one_digit_on_a_sign_among_waving_leaves(cache):
         cv2.putText(waved, text, (205, 120), 0, 0.55, (255, 255, 255), 1, cv2.LINE_AA)
         return noisy(waved, moment, sigma=2)
 
-    assert captions(cache, map(frame, range(4), ["573", "573", "576", "576"], strict=True)) == [
-        0,
-        0,
-        2,
-        2,
-    ]
+    texts = ["573", "573", "576", "576"]
+    assert captions(cache, map(frame, range(4), texts, strict=True)) == [0, 0, 2, 2]
 
 
 @pytest.mark.parametrize("quality", [75, 90])

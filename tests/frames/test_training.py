@@ -9,6 +9,7 @@ import pytest
 from multicache_encoders.sessions import open_session
 
 from multicache.vision import glyphs, things
+from multicache.vision.networks import network
 
 FONTS = Path("/usr/share/fonts/truetype/dejavu")
 
@@ -33,8 +34,11 @@ def test_glyphs(data, tmp_path):
     assert np.isfinite(own).all() and np.ptp(own) > 0
 
 
-def test_things(data, tmp_path):
-    views = noise(2, 15 * things.STRIDE, 9 * things.STRIDE, 12)
-    [own] = trained("things", data, tmp_path).run(None, {"views": views})
-    assert own.shape == things.odds(views).shape == (2, 15, 9)
+@pytest.mark.parametrize(("name", "channels"), [("things", 12), ("leaves", 6)])
+def test_small_things(data, tmp_path, name, channels):
+    feed = {"views": noise(2, 15 * things.STRIDE, 9 * things.STRIDE, channels)}
+    [own], [shipped] = (
+        each.run(None, feed) for each in (trained(name, data, tmp_path), network(name))
+    )
+    assert own.shape == shipped.shape == (2, 15, 9)
     assert np.isfinite(own).all() and np.ptp(own) > 0

@@ -9,9 +9,9 @@ def main():
     views, labels = drawn(options.scenes, Samples, options.data)
     print(f"{len(labels):,} views", flush=True)
 
-    from training.things.network import train
+    from training.things.network import Network, train
 
-    train(views, labels, options.epochs, options.output)
+    train(Network, views, labels, options.epochs, options.output)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from torch import nn
 from torch.nn.functional import softplus
 
 from training.fitting import block, export, fitted
-from training.things.samples import NOTHING, SIDE, THING
+from training.things.samples import NOTHING, THING
 
 _BATCH = 64
 
@@ -31,14 +31,14 @@ class Network(nn.Module):
         return self.layers(torch.cat([own - 2, *gaps[:2], *shown], 1))[:, 0]
 
 
-def train(views, labels, epochs, path):
+def train(build, views, labels, epochs, path):
     views, labels = torch.from_numpy(views), torch.from_numpy(labels)
 
     def tried(network, batch):
         seen, truth = views[batch], labels[batch]
         if torch.rand(1) < 0.5:
             seen, truth = seen.flip(2), truth.flip(2)
-        colours = torch.randperm(3) + 3 * torch.arange(4)[:, None]
+        colours = torch.randperm(3) + 3 * torch.arange(seen.shape[-1] // 3)[:, None]
         odds = network(seen[..., colours.ravel()])
         # A verdict goes by the greatest odds, so those are what must be right.
         false, true = (odds.masked_fill(truth != kind, -30).flatten(1) for kind in (NOTHING, THING))
@@ -48,5 +48,5 @@ def train(views, labels, epochs, path):
         loss = (softplus(alarm) + softplus(miss)).mean() + each
         return loss, torch.maximum(alarm, miss).detach().sigmoid()
 
-    network = fitted(Network, tried, len(labels), epochs, _BATCH)
-    export(network, path, "views", (2, SIDE, SIDE, 12), ["count", "height", "width"])
+    network = fitted(build, tried, len(labels), epochs, _BATCH)
+    export(network, path, "views", (2, *views.shape[1:]), ["count", "height", "width"])

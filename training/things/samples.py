@@ -15,7 +15,7 @@ from training.scenery import Scenery
 
 SIDE = 48
 NOTHING, THING, UNCLEAR = range(3)
-_DRAWN = 2 * SIDE
+DRAWN = 2 * SIDE
 """Views are drawn at twice the coarse size, and then reduced."""
 _VISIBLE = 26
 """Levels by which a thing must differ, on average, from what it hides."""
@@ -83,10 +83,10 @@ class Samples(Scenery):
             for _ in range(self.pick([0, 0, 0, 1, 2])):  # A bag, or a print on a shirt.
                 thing, place = self.thing(frames[0]), self.pick(places)
                 sway = dice.normal(0, self.pick([1, 3, 5]), 2)
-                _lay(frames[0], *thing, place)
-                _lay(frames[1], *thing, place + sway)
+                lay(frames[0], *thing, place)
+                lay(frames[1], *thing, place + sway)
             if dice.random() < 0.1:
-                _lay(frames[1], *self.thing(frames[1]), self.pick(places))
+                lay(frames[1], *self.thing(frames[1]), self.pick(places))
             if dice.random() < 0.65:
                 self.add_thing(frames[0], self.pick(places), labels)
         layers = [frames[0], backgrounds[0], frames[1], backgrounds[1]]
@@ -110,7 +110,7 @@ class Samples(Scenery):
             frame, background, behind = (x.astype(np.float32) for x in (frame, background, frame))
             if stage is not None:
                 shift = np.column_stack([np.eye(2), 2 * move])
-                scene = cv2.warpAffine(stage, shift, (_DRAWN,) * 2, borderMode=cv2.BORDER_REFLECT)
+                scene = cv2.warpAffine(stage, shift, (DRAWN,) * 2, borderMode=cv2.BORDER_REFLECT)
                 behind = scene * ((frame + 10) / (background + 10)).clip(0.5, 1.1)
                 background = scene
             dyed = cv2.transform(frame, dye).clip(0, 255)
@@ -120,7 +120,7 @@ class Samples(Scenery):
 
     def thing(self, frame):
         """The colours and the opacity of something of 0.25% to 0.8% of a frame, in the middle."""
-        dice, size = self.dice, (_DRAWN, _DRAWN)
+        dice, size = self.dice, (DRAWN, DRAWN)
         turns = np.linspace(0, 2 * np.pi, self.pick([4, 4, 24, 24, 5, 7, 10]), endpoint=False)
         reach = dice.uniform(self.pick([1, 1, 0.6]), 1, len(turns))
         corners = np.column_stack([np.cos(turns + np.pi / 4), np.sin(turns + np.pi / 4)])
@@ -144,7 +144,7 @@ class Samples(Scenery):
     def add_thing(self, frame, place, labels):
         for _ in range(5):
             changed = frame.copy()
-            covered = _lay(changed, *self.thing(frame), place) > 0.5
+            covered = lay(changed, *self.thing(frame), place) > 0.5
             if strongest(cv2.absdiff(changed, frame))[covered].mean() > _VISIBLE:
                 frame[:] = changed
                 middles = (slice(STRIDE, None, 2 * STRIDE),) * 2
@@ -166,14 +166,14 @@ def _cut(pose, middle, angle, zoom):
     layers = *pose.layers, np.full_like(pose.layers[0], 255)
     borders = [cv2.BORDER_REPLICATE] * 3 + [cv2.BORDER_CONSTANT]
     return [
-        cv2.warpAffine(layer, motion, (_DRAWN, _DRAWN), borderMode=border)
+        cv2.warpAffine(layer, motion, (DRAWN, DRAWN), borderMode=border)
         for layer, border in zip(layers, borders, strict=True)
     ]
 
 
-def _lay(frame, colours, opacity, place):
+def lay(frame, colours, opacity, place):
     """Draws a thing into the frame, and returns its opacity there."""
     shift = np.column_stack([np.eye(2), place - SIDE])
-    colours, opacity = (cv2.warpAffine(x, shift, (_DRAWN, _DRAWN)) for x in (colours, opacity))
+    colours, opacity = (cv2.warpAffine(x, shift, (DRAWN, DRAWN)) for x in (colours, opacity))
     frame += (colours - frame) * opacity[..., None]
     return opacity

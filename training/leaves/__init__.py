@@ -1,0 +1,1 @@
+"""The network that tells a small thing from leaves and ripples."""
