@@ -72,7 +72,7 @@ def _only_moved(difference: Difference, backgrounds: Backgrounds) -> bool:
         places = figures_at(motion.unexplained | writing.spots)
         if places is None or (writing.spots & ~places).any():
             return False
-    return not (writing.rewritten() or thing_among_leaves(difference, ~motion.calm & ~places))
+    return not (writing.rewritten() or thing_among_leaves(difference, motion, places))
 
 
 def _paired(new: Foreground, old: Foreground, motion: Motion) -> Mask | None:

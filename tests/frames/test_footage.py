@@ -47,6 +47,12 @@ def test_one_more_walker_before_leaves_that_were_never_seen_alone(data):
     assert play(case, MeanColour())["wrong"] == 0
 
 
+def test_far_walkers_are_counted_among_leaves(data):
+    studio = Studio.held_out(data, seed=5).before_the_tree()
+    missed = [play(studio.count_changes(), MeanColour())["wrong"] > 0 for _ in range(11)]
+    assert sum(missed) <= 1  # Three, without the leaves network.
+
+
 def test_few_small_things_hide_on_someone_who_changes_pose(data):
     room, studio = labelled_clips(data)["room.mp4"], Studio.tuning(data, seed=3)
     reused = Counter()
