@@ -7,8 +7,8 @@ import numpy as np
 
 from multicache.vision.difference import Difference
 from multicache.vision.motion import Motion
-from multicache.vision.pixels import Mask, surroundings
-from multicache.vision.things import CONTEXT, greatest_odds
+from multicache.vision.pixels import Mask
+from multicache.vision.things import greatest_odds
 
 _CALM_SHARES, _LEAST_ODDS = (0.1, 0.35), (2, 3)
 """The less of the scene is restless, the likelier it is that a limb makes it so."""
@@ -18,6 +18,6 @@ def thing_among_leaves(difference: Difference, motion: Motion, figures: Mask) ->
     suspect = difference.coarse & ~motion.calm & ~figures
     if not suspect.any():
         return False
-    frames, box = (difference.coarse_new, difference.coarse_old), surroundings(suspect, CONTEXT)
+    frames = difference.coarse_new, difference.coarse_old
     least = float(np.interp(motion.calm.mean(), _CALM_SHARES, _LEAST_ODDS))
-    return greatest_odds("leaves", frames, (suspect, suspect), box) > least
+    return greatest_odds("leaves", frames, (suspect, suspect), area=suspect) > least

@@ -20,7 +20,7 @@ from multicache.vision.pixels import (
 
 STRIDE = 4
 """The network gives a verdict for each square of so many coarse pixels."""
-CONTEXT = 10
+_CONTEXT = 10
 _OVERLAPS, _LEAST_ODDS = (0.85, 0.92), (2.5, 0)
 """The more two outlines overlap, the less a limb is likely to pass for a thing."""
 
@@ -31,14 +31,18 @@ def thing_between(figure: Figure, twin: Figure, offset: Pixels, changed: Mask) -
     # Where nothing changed, a thing lies in both frames, however the figure has moved past it.
     suspect = grown(figure.mask, 5) & eroded(changed, 3), grown(laid, 5) & eroded(stirred, 3)
     scenes = figure.scene, shifted(twin.scene, offset)
-    odds = greatest_odds("things", scenes, suspect, surroundings(figure.mask | laid, CONTEXT))
+    odds = greatest_odds("things", scenes, suspect, figure.mask | laid)
     return bool(odds > np.interp(overlap(figure.mask, laid), _OVERLAPS, _LEAST_ODDS))
 
 
 def greatest_odds(
-    name: str, scenes: tuple[Pixels, Pixels], suspect: tuple[Mask, Mask], box: tuple[slice, slice]
+    name: str, scenes: tuple[Pixels, Pixels], suspect: tuple[Mask, Mask], area: Mask
 ) -> float:
-    """By that network, the log-odds of a thing that only one scene has, where it is suspect."""
+    """By that network, the log-odds of a thing that only one scene has, where it is suspect.
+
+    It is shown the channels of one scene and then the other's, over `area` and its surroundings.
+    """
+    box = surroundings(area, _CONTEXT)
     own, other = (scene[box] for scene in scenes)
     if min(own.shape[:2]) < STRIDE:
         return -np.inf
