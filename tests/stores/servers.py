@@ -74,6 +74,8 @@ def cluster_node(folder, peers):
     node = RedisServer(folder, "--cluster-enabled", "yes")
     node.options += ["--cluster-port", node.second_port]
     with node:
+        # As redis-cli does. While equal epochs settle, a moved slot can be left with no owner.
+        node.client.execute_command("CLUSTER SET-CONFIG-EPOCH", len(peers) + 1)
         for peer in peers:
             node.client.execute_command("CLUSTER MEET", "127.0.0.1", peer.port, peer.second_port)
         yield node
