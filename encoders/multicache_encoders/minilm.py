@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from multicache_encoders.model_files import derived_model, hub_file
-from multicache_encoders.sessions import Sessions, cores
+from multicache_encoders.sessions import Sessions, cores, shared_model
 
 WIDTH = 384
 RECIPE = "int8.1"
@@ -54,12 +54,7 @@ class MiniLM:
     @cached_property
     def tokenizer(self) -> Any:
         """A `tokenizers.Tokenizer` that neither cuts nor pads."""
-        from tokenizers import Tokenizer
-
-        tokenizer = Tokenizer.from_file(str(self._file(_TOKENIZER)))
-        tokenizer.no_truncation()
-        tokenizer.no_padding()
-        return tokenizer
+        return shared_model(f"{self.fingerprint}:tokenizer", self._load_tokenizer)
 
     def encode(self, queries: Sequence[str]) -> NDArray[np.float32]:
         model = derived_model(self.fingerprint, self._derive, _Model)
@@ -92,6 +87,14 @@ class MiniLM:
             if end >= len(text) or len(tokens) > self.window + _LONGEST_WORD:
                 return [*tokens[: self.window - 1], separator]
             end *= 8
+
+    def _load_tokenizer(self) -> Any:
+        from tokenizers import Tokenizer
+
+        tokenizer = Tokenizer.from_file(str(self._file(_TOKENIZER)))
+        tokenizer.no_truncation()
+        tokenizer.no_padding()
+        return tokenizer
 
     def _derive(self) -> bytes:
         from multicache_encoders.minilm_graph import CALIBRATION, prepare

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable
-from threading import Lock, Semaphore
+from threading import Lock, RLock, Semaphore
 from typing import Any
 from weakref import WeakSet
 
@@ -83,7 +83,7 @@ class Sessions:
 
 
 def shared_model[M](fingerprint: str, load: Callable[[], M]) -> M:
-    """One for the process, however many caches there are."""
+    """One for the process, however many caches there are, and threads that ask at once."""
     if fingerprint not in _models:
         with _loading:
             if fingerprint not in _models:
@@ -113,7 +113,7 @@ def _after_fork(child: bool) -> None:
 _models: dict[str, Any] = {}
 _all: WeakSet[Sessions] = WeakSet()
 _paused: list[Sessions] = []
-_loading = Lock()
+_loading = RLock()  # Deriving a model may load its tokenizer.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_before_fork,

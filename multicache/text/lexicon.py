@@ -9,6 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from multicache_encoders.sessions import shared_model
+
 _FOLDER = Path(__file__).with_name("english")
 _CLITICS = {"'s": "is", "'re": "are", "'ve": "have", "'ll": "will", "'d": "would", "n't": "not"}
 # Each ending with what may have stood in its place, likeliest first.
@@ -134,7 +136,7 @@ class Lexicon:
 
 @cache
 def english() -> Lexicon:
-    return Lexicon()
+    return shared_model("english", Lexicon)
 
 
 def _unaccented(word: str) -> str:

@@ -163,6 +163,18 @@ def test_a_later_start_loads_no_hub_client_and_sends_no_telemetry(encoder, tmp_p
     assert not list(tmp_path.iterdir())  # ONNX Runtime's telemetry would keep a device id here.
 
 
+def test_callers_that_come_at_once_share_one_tokenizer_and_one_lexicon():
+    code = """
+from concurrent.futures import ThreadPoolExecutor
+from multicache.text.lexicon import english
+for load in (lambda _: MiniLM().tokenizer, lambda _: english()):
+    with ThreadPoolExecutor(16) as pool:
+        loaded = list(pool.map(load, range(16)))
+    print(len(set(map(id, loaded))))
+"""
+    assert run_python(code).split() == ["1", "1"]
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_it_survives_a_fork_after_first_use():
     code = """
