@@ -21,6 +21,7 @@ def main():
     parser.add_argument("tables", nargs="+", choices=TABLES)
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[3] / "shared" / "data")
     parser.add_argument("--cases", type=int, default=10, help="made-up cases of each kind")
+    parser.add_argument("--seed", type=int, default=0, help="another number draws other cases")
     parser.add_argument("--cpu-time", action="store_true", help="time by the CPU, not the clock")
     options = parser.parse_args()
     if not (options.data / "video/states.json").is_file():

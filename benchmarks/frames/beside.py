@@ -56,7 +56,7 @@ def reused_frames(studio, empty, before, after):
 
 
 def beside(options):
-    clips, studio = labelled_clips(options.data), Studio.tuning(options.data, seed=2)
+    clips, studio = labelled_clips(options.data), Studio.tuning(options.data, 2 + options.seed)
     yield "Part of each clip", "Reused as they are", *(f"Missed: {p}" for p in PLACES)
     for late, part in enumerate(("First 60%", "Last 40%")):
         reused, tried = Counter(), Counter()

@@ -98,16 +98,20 @@ def protocol(options):
 
 
 def made_up(options):
-    studios = Studio.tuning(options.data), Studio.held_out(options.data)
-    return _played(studios, EVENTS + NUISANCES, options.cases)
+    return _played(_halves(options, 0), EVENTS + NUISANCES, options.cases)
 
 
 def among_leaves(options):
     """The hardest events, always before the waving tree."""
-    studios = Studio.tuning(options.data, seed=4), Studio.held_out(options.data, seed=5)
+    studios = _halves(options, 4)
     kinds = "appears", "appears_at_an_edge", "count_changes", "person_is_replaced"
     kinds += "appears_on_a_walker", "sign_changes", "sensor_noise"
     return _played([studio.before_the_tree() for studio in studios], kinds, 4 * options.cases)
+
+
+def _halves(options, seed):
+    seed += options.seed
+    return Studio.tuning(options.data, seed), Studio.held_out(options.data, seed + 1)
 
 
 def _played(studios, kinds, count):
