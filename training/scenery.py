@@ -10,15 +10,17 @@ from benchmarks.frames.footage import cut_out, frames_of
 
 WIDTH, HEIGHT = 160, 112
 CLIPS = ("room.mp4", "cars.mp4", "bottles.mp4")
+_TREE_FRAMES = 110
 
 
 class Scenery:
-    """Footage from the first 60% of each clip, a photograph, and drawn plants and clutter."""
+    """Footage from the first 60% of each clip, a tree, a photograph, and drawn clutter."""
 
     def __init__(self, data):
         self.dice = np.random.default_rng(0)
         self.clips = [[*islice(frames_of(data / "video" / name), 0, None, 2)] for name in CLIPS]
         self.clips = [frames[: len(frames) * 3 // 5] for frames in self.clips]
+        self.tree = [*islice(frames_of(data / "video/trees.mp4"), _TREE_FRAMES)]
         self.people = [cut_out(data, number) for number in (150, 300, 560)]
         self.photograph = cv2.imread(str(data / "images/exif/Landscape_1.jpg"))[150:-150, 250:700]
 
@@ -34,7 +36,8 @@ class Scenery:
         return (self.dice.uniform(-20, 275) + tint).clip(0, 255)
 
     def pair(self):
-        kind = self.pick([self.footage, self.plants] * 4 + [self.rippled, self.clutter, self.walk])
+        usual = [self.footage] * 4 + [self.plants] * 3 + [self.leaves] * 3
+        kind = self.pick([*usual, self.rippled, self.clutter, self.walk])
         return [view.astype(np.float32) for view in kind()]
 
     def whole_frames(self):
@@ -73,6 +76,18 @@ class Scenery:
         place -= self.dice.random(2) * sprite.shape[1::-1]
         step = self.between(1, 40) * np.array([1, 0.2])
         return [paste(np.uint8(view), sprite, *self.dice.normal(place, step)) for view in views]
+
+    def leaves(self, moments=2):
+        """The real tree: as filmed, or at another size and angle and in other colours."""
+        first = self.dice.integers(len(self.tree))
+        gaps = [0, *self.dice.integers(1, self.pick([4, 100]), moments - 1)]
+        frames = [self.tree[first - gap] for gap in gaps]
+        if self.dice.random() < 0.7:
+            y, x = self.dice.integers(frames[0].shape[:2])
+            frames = self.views(frames, x, y, self.between(0.7, 3))
+        tint = np.eye(3, 4) * self.dice.uniform(0.5, 1.2) + self.dice.normal(0, 0.08, (3, 4))
+        tint = self.pick([tint, tint, np.eye(3, 4)])
+        return [cv2.transform(frame[:HEIGHT], tint) for frame in frames]
 
     def rippled(self):
         view = self.still()

@@ -18,6 +18,9 @@ _PLACES = (80, 24, 8, 4)
 """At most so many places are looked at: at full size, at half size and so on."""
 _FAINTEST, _STANDS_OUT = 17, 2.1
 """A change must have so many levels, and be so many times the mean change round it."""
+_SECOND_LOOKS = 6
+_LEAST_IN_WIND, _ALWAYS_ENOUGH = 1.5, 3
+"""In log-odds."""
 
 
 class Changes(NamedTuple):
@@ -28,13 +31,18 @@ class Changes(NamedTuple):
     """For each place, the new frame's pixels round it and the old frame's."""
 
 
-def glyph_changed(new: Pixels, old: Pixels, sharp: Mask) -> bool:
-    """It looks only near the pixels that are `sharp`."""
+def glyph_changed(new: Pixels, old: Pixels, sharp: Mask, restless: float) -> bool:
+    """It looks only near the pixels that are `sharp`. `restless` is the share that flutters."""
     if not (found := [changes.patches for changes in sharp_changes(new, old, sharp)]):
         return False
-    # The more places stir, the likelier it is that one looks like writing by chance.
     patches = np.concatenate(found)
-    return bool(odds(patches).max() > np.log((len(patches) + 1) / 2))
+    first = odds(patches)
+    likeliest = first.argsort()[-_SECOND_LOOKS:]
+    # A second look, backwards and in negative, evens out the network's errors.
+    second = odds(~patches[likeliest, ::-1])
+    # The more places stir, the likelier it is that one looks like writing by chance.
+    least = np.clip(np.log((len(patches) + 1) / 2), _LEAST_IN_WIND * restless, _ALWAYS_ENOUGH)
+    return bool((first[likeliest] + second).max() / 2 > least)
 
 
 def odds(patches: Pixels) -> Pixels:

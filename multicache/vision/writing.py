@@ -32,7 +32,8 @@ class Writing:
         if difference.page and self._is_printed() and self.spots.any():
             return True  # On a screen full of text, a bar that moves has chosen another line.
         new, old = (frame[self._box] for frame in difference.pair)
-        return bool(self._sharp.any()) and glyph_changed(new, old, self._sharp)
+        restless = 1 - float(self._calm.mean())
+        return bool(self._sharp.any()) and glyph_changed(new, old, self._sharp, restless)
 
     @cached_property
     def spots(self) -> Mask:

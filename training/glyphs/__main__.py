@@ -1,4 +1,4 @@
-"""Make multicache/vision/glyphs.onnx. It takes about 25 minutes on two cores."""
+"""Make multicache/vision/glyphs.onnx. It takes about 30 minutes on two cores."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ from training.glyphs.samples import Samples
 
 
 def main():
-    parser = parser_for("glyphs", __doc__, scenes=17_000, epochs=20)
+    parser = parser_for("glyphs", __doc__, scenes=24_000, epochs=20)
     parser.add_argument(
         "--fonts", type=Path, nargs="+", required=True, help="folders of .ttf files"
     )

@@ -1,25 +1,16 @@
 """Labelled views: leaves or ripples at two moments, with or without a small thing in the first."""
 
-from itertools import islice
-
 import cv2
 import numpy as np
 
 from benchmarks.frames.cases import compressed, paste
-from benchmarks.frames.footage import frames_of
 from multicache.vision.pixels import resized
 from multicache.vision.things import STRIDE
 from training.things import samples
 from training.things.samples import DRAWN, NOTHING, SIDE, lay
 
-_TREE_FRAMES = 110
-
 
 class Samples(samples.Samples):
-    def __init__(self, data):
-        super().__init__(data)
-        self.tree = [*islice(frames_of(data / "video/trees.mp4"), _TREE_FRAMES)]
-
     def batch(self):
         """Places of one scene, each with a label for every square of `STRIDE`."""
         scene = self.pick([self.leaves] * 5 + [self.plants] * 3 + [self.rippled, self.clutter])()
@@ -27,17 +18,6 @@ class Samples(samples.Samples):
             y, x = self.dice.integers(np.subtract(scene[0].shape[:2], SIDE - 1))
             cuts = (view[y : y + SIDE, x : x + SIDE] for view in scene)
             yield self.sample(*(np.float32(cut.repeat(2, 0).repeat(2, 1)) for cut in cuts))
-
-    def leaves(self):
-        """The real tree: as filmed, or at another size and angle and in other colours."""
-        first = self.dice.integers(len(self.tree))
-        frames = [self.tree[first], self.tree[first - self.dice.integers(1, self.pick([4, 100]))]]
-        if self.dice.random() < 0.7:
-            y, x = self.dice.integers(frames[0].shape[:2])
-            frames = self.views(frames, x, y, self.between(0.7, 3))
-        tint = np.eye(3, 4) * self.dice.uniform(0.5, 1.2) + self.dice.normal(0, 0.08, (3, 4))
-        tint = self.pick([tint, tint, np.eye(3, 4)])
-        return [cv2.transform(frame, tint) for frame in frames]
 
     def sample(self, own, other):
         dice, labels = self.dice, np.full((SIDE // STRIDE,) * 2, NOTHING, np.uint8)

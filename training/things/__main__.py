@@ -1,7 +1,7 @@
-"""Make multicache/vision/things.onnx. It takes about 20 minutes on two cores."""
+"""Make multicache/vision/things.onnx. It takes about 30 minutes on two cores."""
 
 from training.things.samples import Samples
 from training.things.script import make
 
 if __name__ == "__main__":
-    make("things", __doc__, Samples, scenes=20_000, epochs=24)
+    make("things", __doc__, Samples, scenes=30_000, epochs=24)

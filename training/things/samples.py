@@ -11,7 +11,7 @@ from multicache.vision.foreground import Foreground
 from multicache.vision.light import Exposure
 from multicache.vision.pixels import eroded, grown, resized, shifted, shrunk, strongest
 from multicache.vision.things import STRIDE
-from training.scenery import Scenery
+from training.scenery import HEIGHT, WIDTH, Scenery
 
 SIDE = 48
 NOTHING, THING, UNCLEAR = range(3)
@@ -104,19 +104,33 @@ class Samples(Scenery):
             dye[:, :3] = np.diag(dice.uniform(0.4, 1.3) * dice.uniform(0.75, 1.25, 3))
             dye[:, :3] *= self.pick([1, 1, -1])
             dye[:, 3] = (0.6 * self.colour() + 50) - dye[:, :3] @ np.full(3, 90)
-        stage = self.pick([None, None, self.still, self.still, self.still, self.facade])
-        stage = stage and stage().astype(np.float32)
-        for (frame, background, opacity), move in zip(cuts, (0 * offset, offset), strict=True):
+        empty, *stages = self.stages()
+        for (frame, background, opacity), stage, move in zip(
+            cuts, stages, (0 * offset, offset), strict=True
+        ):
             frame, background, behind = (x.astype(np.float32) for x in (frame, background, frame))
             if stage is not None:
                 shift = np.column_stack([np.eye(2), 2 * move])
-                scene = cv2.warpAffine(stage, shift, (DRAWN,) * 2, borderMode=cv2.BORDER_REFLECT)
-                behind = scene * ((frame + 10) / (background + 10)).clip(0.5, 1.1)
-                background = scene
+                shadows = ((frame + 10) / (background + 10)).clip(0.5, 1.1)
+                scene, background = (
+                    cv2.warpAffine(
+                        np.float32(x), shift, (DRAWN,) * 2, borderMode=cv2.BORDER_REFLECT
+                    )
+                    for x in (stage, empty)
+                )
+                behind = scene * shadows
             dyed = cv2.transform(frame, dye).clip(0, 255)
             frames.append(behind + (dyed - behind) * (opacity / np.float32(255)))
             backgrounds.append(background)
         return frames, backgrounds
+
+    def stages(self):
+        """Another background: with no one there, and behind each pose. Or else three of None."""
+        if self.dice.random() < 0.15:
+            y, x = self.dice.integers((HEIGHT - SIDE, WIDTH - SIDE))
+            return [cv2.resize(view[y:, x:], None, fx=2, fy=2) for view in self.leaves(3)]
+        kind = self.pick([None, None, self.still, self.still, self.still, self.facade])
+        return [kind and kind()] * 3
 
     def thing(self, frame):
         """The colours and the opacity of something of 0.25% to 0.8% of a frame, in the middle."""
@@ -139,6 +153,9 @@ class Samples(Scenery):
             pose = self.pick(self.pick(self.pick(self.visits)))
             middle = self.pick(np.argwhere(pose.figure.mask))[::-1]
             colours = _cut(pose, middle, self.pick([0, 90]), self.between(0.15, 0.9))[0]
+            squeeze = self.pick([1, self.between(1 / 4, 4)]) ** np.array([0.5, -0.5])
+            motion = np.column_stack([np.diag(squeeze), SIDE * (1 - squeeze)])
+            colours = cv2.warpAffine(colours, motion, size, borderMode=cv2.BORDER_REFLECT)
         return np.float32(colours.clip(0, 255)), opacity[..., None] / np.float32(255)
 
     def add_thing(self, frame, place, labels):
