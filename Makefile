@@ -39,7 +39,8 @@ bench-reuse: .venv/with-all
 	$(BIN)/python -m benchmarks.text_reuse --data "$(DATA)"
 	$(BIN)/python benchmarks/near_misses.py --data "$(DATA)"
 	$(BIN)/python -m benchmarks.warm_traps --data "$(DATA)"
-	$(BIN)/python -m benchmarks.frames protocol cameras cases leaves beside recording --data "$(DATA)"
+	$(BIN)/python -m benchmarks.frames protocol cameras cases leaves beside recording \
+	  --cases 15 --seed 100 --data "$(DATA)"
 
 bench-storage: .venv/with-all
 	$(BIN)/python -m benchmarks.storage.crashes
