@@ -1,4 +1,4 @@
-"""Make multicache/vision/glyphs.onnx. It takes about 30 minutes on two cores."""
+"""Make multicache/vision/glyphs.onnx. It takes about 35 minutes on one core."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Make multicache/vision/things.onnx. It takes about 30 minutes on two cores."""
+"""Make multicache/vision/things.onnx. It takes about 40 minutes on one core."""
 
 from training.things.samples import Samples
 from training.things.script import make
